@@ -32,7 +32,13 @@ type Backend struct {
 	// The path that health checks ask for. Empty where checks only connect, or there are none.
 	CheckPath string `protobuf:"bytes,3,opt,name=check_path,json=checkPath,proto3" json:"check_path,omitempty"`
 	// The servers, sorted by name.
-	Servers       []*Server `protobuf:"bytes,4,rep,name=servers,proto3" json:"servers,omitempty"`
+	Servers []*Server `protobuf:"bytes,4,rep,name=servers,proto3" json:"servers,omitempty"`
+	// What only a reload can give a backend. Unset if it has none of that.
+	Settings *BackendSettings `protobuf:"bytes,5,opt,name=settings,proto3" json:"settings,omitempty"`
+	// Its "timeout server" in milliseconds; 0 for the group's.
+	ServerTimeout uint32 `protobuf:"varint,6,opt,name=server_timeout,json=serverTimeout,proto3" json:"server_timeout,omitempty"`
+	// Its "timeout tunnel" in milliseconds; 0 for the group's.
+	TunnelTimeout uint32 `protobuf:"varint,7,opt,name=tunnel_timeout,json=tunnelTimeout,proto3" json:"tunnel_timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -95,6 +101,118 @@ func (x *Backend) GetServers() []*Server {
 	return nil
 }
 
+func (x *Backend) GetSettings() *BackendSettings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+func (x *Backend) GetServerTimeout() uint32 {
+	if x != nil {
+		return x.ServerTimeout
+	}
+	return 0
+}
+
+func (x *Backend) GetTunnelTimeout() uint32 {
+	if x != nil {
+		return x.TunnelTimeout
+	}
+	return 0
+}
+
+// BackendSettings is the directives of a backend that HAProxy cannot change at run time.
+type BackendSettings struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It passes TCP connections, not HTTP requests.
+	Tcp bool `protobuf:"varint,1,opt,name=tcp,proto3" json:"tcp,omitempty"`
+	// The name of the cookie that keeps a client with a server, if any.
+	Cookie string `protobuf:"bytes,2,opt,name=cookie,proto3" json:"cookie,omitempty"`
+	// Its "retries", if not the group's.
+	Retries *uint32 `protobuf:"varint,3,opt,name=retries,proto3,oneof" json:"retries,omitempty"`
+	// Its "timeout connect" in milliseconds; 0 for the group's.
+	ConnectTimeout uint32 `protobuf:"varint,4,opt,name=connect_timeout,json=connectTimeout,proto3" json:"connect_timeout,omitempty"`
+	// Its "timeout queue" in milliseconds; 0 for none.
+	QueueTimeout uint32 `protobuf:"varint,5,opt,name=queue_timeout,json=queueTimeout,proto3" json:"queue_timeout,omitempty"`
+	// Raw directives.
+	Snippet       string `protobuf:"bytes,6,opt,name=snippet,proto3" json:"snippet,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackendSettings) Reset() {
+	*x = BackendSettings{}
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackendSettings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackendSettings) ProtoMessage() {}
+
+func (x *BackendSettings) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackendSettings.ProtoReflect.Descriptor instead.
+func (*BackendSettings) Descriptor() ([]byte, []int) {
+	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *BackendSettings) GetTcp() bool {
+	if x != nil {
+		return x.Tcp
+	}
+	return false
+}
+
+func (x *BackendSettings) GetCookie() string {
+	if x != nil {
+		return x.Cookie
+	}
+	return ""
+}
+
+func (x *BackendSettings) GetRetries() uint32 {
+	if x != nil && x.Retries != nil {
+		return *x.Retries
+	}
+	return 0
+}
+
+func (x *BackendSettings) GetConnectTimeout() uint32 {
+	if x != nil {
+		return x.ConnectTimeout
+	}
+	return 0
+}
+
+func (x *BackendSettings) GetQueueTimeout() uint32 {
+	if x != nil {
+		return x.QueueTimeout
+	}
+	return 0
+}
+
+func (x *BackendSettings) GetSnippet() string {
+	if x != nil {
+		return x.Snippet
+	}
+	return ""
+}
+
 // Server is one line of a backend: "  server NAME HOST:PORT weight WEIGHT OPTIONS".
 type Server struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -114,7 +232,7 @@ type Server struct {
 
 func (x *Server) Reset() {
 	*x = Server{}
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[1]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -126,7 +244,7 @@ func (x *Server) String() string {
 func (*Server) ProtoMessage() {}
 
 func (x *Server) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[1]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -139,7 +257,7 @@ func (x *Server) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Server.ProtoReflect.Descriptor instead.
 func (*Server) Descriptor() ([]byte, []int) {
-	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{1}
+	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Server) GetName() string {
@@ -183,14 +301,20 @@ type MapEntry struct {
 	// The key, unique within the map.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// The value.
-	Value         string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	Value string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// The name of the policy that the entry is, or is a part of. Empty for other entries.
+	Policy string `protobuf:"bytes,3,opt,name=policy,proto3" json:"policy,omitempty"`
+	// For a policy, the backends that it sends requests to. It goes live after them.
+	Backends []string `protobuf:"bytes,4,rep,name=backends,proto3" json:"backends,omitempty"`
+	// For a policy, the maps that HAProxy must have loaded for it to take full effect.
+	Maps          []string `protobuf:"bytes,5,rep,name=maps,proto3" json:"maps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MapEntry) Reset() {
 	*x = MapEntry{}
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[2]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -202,7 +326,7 @@ func (x *MapEntry) String() string {
 func (*MapEntry) ProtoMessage() {}
 
 func (x *MapEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[2]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -215,7 +339,7 @@ func (x *MapEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MapEntry.ProtoReflect.Descriptor instead.
 func (*MapEntry) Descriptor() ([]byte, []int) {
-	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{2}
+	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *MapEntry) GetKey() string {
@@ -232,20 +356,234 @@ func (x *MapEntry) GetValue() string {
 	return ""
 }
 
+func (x *MapEntry) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *MapEntry) GetBackends() []string {
+	if x != nil {
+		return x.Backends
+	}
+	return nil
+}
+
+func (x *MapEntry) GetMaps() []string {
+	if x != nil {
+		return x.Maps
+	}
+	return nil
+}
+
+// Certificate is the facts of a section that is the file of a chain and its key.
+type Certificate struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The names that follow the file in the list of certificates; "!NAME" excepts one from a wildcard.
+	Names []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	// The SHA-1 of the leaf in upper-case hex, as HAProxy shows it.
+	Fingerprint   string `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Certificate) Reset() {
+	*x = Certificate{}
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Certificate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Certificate) ProtoMessage() {}
+
+func (x *Certificate) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Certificate.ProtoReflect.Descriptor instead.
+func (*Certificate) Descriptor() ([]byte, []int) {
+	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Certificate) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *Certificate) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
+// CertificateListing is the facts of a certificate's line in the list of certificates. It goes
+// live with its Certificate.
+type CertificateListing struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CertificateListing) Reset() {
+	*x = CertificateListing{}
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CertificateListing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CertificateListing) ProtoMessage() {}
+
+func (x *CertificateListing) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CertificateListing.ProtoReflect.Descriptor instead.
+func (*CertificateListing) Descriptor() ([]byte, []int) {
+	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{5}
+}
+
+// Authorities is the facts of a section that is a file of the certificates that tasks' are verified by.
+type Authorities struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Authorities) Reset() {
+	*x = Authorities{}
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Authorities) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Authorities) ProtoMessage() {}
+
+func (x *Authorities) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Authorities.ProtoReflect.Descriptor instead.
+func (*Authorities) Descriptor() ([]byte, []int) {
+	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{6}
+}
+
+// Snippet is the facts of a section of raw directives. A change to it needs a reload.
+type Snippet struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The kind of HAProxy section that they stand in: "global" or "frontend".
+	Place string `protobuf:"bytes,1,opt,name=place,proto3" json:"place,omitempty"`
+	// The directives.
+	Directives    string `protobuf:"bytes,2,opt,name=directives,proto3" json:"directives,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Snippet) Reset() {
+	*x = Snippet{}
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Snippet) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Snippet) ProtoMessage() {}
+
+func (x *Snippet) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Snippet.ProtoReflect.Descriptor instead.
+func (*Snippet) Descriptor() ([]byte, []int) {
+	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Snippet) GetPlace() string {
+	if x != nil {
+		return x.Place
+	}
+	return ""
+}
+
+func (x *Snippet) GetDirectives() string {
+	if x != nil {
+		return x.Directives
+	}
+	return ""
+}
+
 // Frontend is the facts of the section that opens a frontend. A change to it needs a reload.
 type Frontend struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The frontend's name.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The address that it listens on, as "IP:PORT" or "[IPv6]:PORT".
-	Bind          string `protobuf:"bytes,2,opt,name=bind,proto3" json:"bind,omitempty"`
+	Bind string `protobuf:"bytes,2,opt,name=bind,proto3" json:"bind,omitempty"`
+	// It speaks TLS.
+	Tls bool `protobuf:"varint,3,opt,name=tls,proto3" json:"tls,omitempty"`
+	// The ranges of the load balancers in front of it.
+	TrustedProxies []string `protobuf:"bytes,4,rep,name=trusted_proxies,json=trustedProxies,proto3" json:"trusted_proxies,omitempty"`
+	// Those send the PROXY protocol.
+	ProxyProtocol bool `protobuf:"varint,5,opt,name=proxy_protocol,json=proxyProtocol,proto3" json:"proxy_protocol,omitempty"`
+	// For an app's TCP port, its backend. An agent that cannot bind such a port goes without it.
+	TcpBackend    string `protobuf:"bytes,6,opt,name=tcp_backend,json=tcpBackend,proto3" json:"tcp_backend,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Frontend) Reset() {
 	*x = Frontend{}
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[3]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -257,7 +595,7 @@ func (x *Frontend) String() string {
 func (*Frontend) ProtoMessage() {}
 
 func (x *Frontend) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[3]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -270,7 +608,7 @@ func (x *Frontend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frontend.ProtoReflect.Descriptor instead.
 func (*Frontend) Descriptor() ([]byte, []int) {
-	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{3}
+	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Frontend) GetName() string {
@@ -283,6 +621,34 @@ func (x *Frontend) GetName() string {
 func (x *Frontend) GetBind() string {
 	if x != nil {
 		return x.Bind
+	}
+	return ""
+}
+
+func (x *Frontend) GetTls() bool {
+	if x != nil {
+		return x.Tls
+	}
+	return false
+}
+
+func (x *Frontend) GetTrustedProxies() []string {
+	if x != nil {
+		return x.TrustedProxies
+	}
+	return nil
+}
+
+func (x *Frontend) GetProxyProtocol() bool {
+	if x != nil {
+		return x.ProxyProtocol
+	}
+	return false
+}
+
+func (x *Frontend) GetTcpBackend() string {
+	if x != nil {
+		return x.TcpBackend
 	}
 	return ""
 }
@@ -300,7 +666,7 @@ type Rule struct {
 
 func (x *Rule) Reset() {
 	*x = Rule{}
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[4]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +678,7 @@ func (x *Rule) String() string {
 func (*Rule) ProtoMessage() {}
 
 func (x *Rule) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[4]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +691,7 @@ func (x *Rule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rule.ProtoReflect.Descriptor instead.
 func (*Rule) Descriptor() ([]byte, []int) {
-	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{4}
+	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Rule) GetExpression() string {
@@ -352,7 +718,7 @@ type WholeConfig struct {
 
 func (x *WholeConfig) Reset() {
 	*x = WholeConfig{}
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[5]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -364,7 +730,7 @@ func (x *WholeConfig) String() string {
 func (*WholeConfig) ProtoMessage() {}
 
 func (x *WholeConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[5]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -377,32 +743,62 @@ func (x *WholeConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WholeConfig.ProtoReflect.Descriptor instead.
 func (*WholeConfig) Descriptor() ([]byte, []int) {
-	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{5}
+	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{10}
 }
 
 var File_rattan_haproxy_v1_facts_proto protoreflect.FileDescriptor
 
 const file_rattan_haproxy_v1_facts_proto_rawDesc = "" +
 	"\n" +
-	"\x1drattan/haproxy/v1/facts.proto\x12\x11rattan.haproxy.v1\"\x8b\x01\n" +
+	"\x1drattan/haproxy/v1/facts.proto\x12\x11rattan.haproxy.v1\"\x99\x02\n" +
 	"\aBackend\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\abalance\x18\x02 \x01(\tR\abalance\x12\x1d\n" +
 	"\n" +
 	"check_path\x18\x03 \x01(\tR\tcheckPath\x123\n" +
-	"\aservers\x18\x04 \x03(\v2\x19.rattan.haproxy.v1.ServerR\aservers\"v\n" +
+	"\aservers\x18\x04 \x03(\v2\x19.rattan.haproxy.v1.ServerR\aservers\x12>\n" +
+	"\bsettings\x18\x05 \x01(\v2\".rattan.haproxy.v1.BackendSettingsR\bsettings\x12%\n" +
+	"\x0eserver_timeout\x18\x06 \x01(\rR\rserverTimeout\x12%\n" +
+	"\x0etunnel_timeout\x18\a \x01(\rR\rtunnelTimeout\"\xce\x01\n" +
+	"\x0fBackendSettings\x12\x10\n" +
+	"\x03tcp\x18\x01 \x01(\bR\x03tcp\x12\x16\n" +
+	"\x06cookie\x18\x02 \x01(\tR\x06cookie\x12\x1d\n" +
+	"\aretries\x18\x03 \x01(\rH\x00R\aretries\x88\x01\x01\x12'\n" +
+	"\x0fconnect_timeout\x18\x04 \x01(\rR\x0econnectTimeout\x12#\n" +
+	"\rqueue_timeout\x18\x05 \x01(\rR\fqueueTimeout\x12\x18\n" +
+	"\asnippet\x18\x06 \x01(\tR\asnippetB\n" +
+	"\n" +
+	"\b_retries\"v\n" +
 	"\x06Server\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x03 \x01(\rR\x04port\x12\x16\n" +
 	"\x06weight\x18\x04 \x01(\rR\x06weight\x12\x18\n" +
-	"\aoptions\x18\x05 \x03(\tR\aoptions\"2\n" +
+	"\aoptions\x18\x05 \x03(\tR\aoptions\"z\n" +
 	"\bMapEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"2\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\x12\x16\n" +
+	"\x06policy\x18\x03 \x01(\tR\x06policy\x12\x1a\n" +
+	"\bbackends\x18\x04 \x03(\tR\bbackends\x12\x12\n" +
+	"\x04maps\x18\x05 \x03(\tR\x04maps\"E\n" +
+	"\vCertificate\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\x12 \n" +
+	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\"\x14\n" +
+	"\x12CertificateListing\"\r\n" +
+	"\vAuthorities\"?\n" +
+	"\aSnippet\x12\x14\n" +
+	"\x05place\x18\x01 \x01(\tR\x05place\x12\x1e\n" +
+	"\n" +
+	"directives\x18\x02 \x01(\tR\n" +
+	"directives\"\xb5\x01\n" +
 	"\bFrontend\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
-	"\x04bind\x18\x02 \x01(\tR\x04bind\"@\n" +
+	"\x04bind\x18\x02 \x01(\tR\x04bind\x12\x10\n" +
+	"\x03tls\x18\x03 \x01(\bR\x03tls\x12'\n" +
+	"\x0ftrusted_proxies\x18\x04 \x03(\tR\x0etrustedProxies\x12%\n" +
+	"\x0eproxy_protocol\x18\x05 \x01(\bR\rproxyProtocol\x12\x1f\n" +
+	"\vtcp_backend\x18\x06 \x01(\tR\n" +
+	"tcpBackend\"@\n" +
 	"\x04Rule\x12\x1e\n" +
 	"\n" +
 	"expression\x18\x01 \x01(\tR\n" +
@@ -422,22 +818,28 @@ func file_rattan_haproxy_v1_facts_proto_rawDescGZIP() []byte {
 	return file_rattan_haproxy_v1_facts_proto_rawDescData
 }
 
-var file_rattan_haproxy_v1_facts_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_rattan_haproxy_v1_facts_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_rattan_haproxy_v1_facts_proto_goTypes = []any{
-	(*Backend)(nil),     // 0: rattan.haproxy.v1.Backend
-	(*Server)(nil),      // 1: rattan.haproxy.v1.Server
-	(*MapEntry)(nil),    // 2: rattan.haproxy.v1.MapEntry
-	(*Frontend)(nil),    // 3: rattan.haproxy.v1.Frontend
-	(*Rule)(nil),        // 4: rattan.haproxy.v1.Rule
-	(*WholeConfig)(nil), // 5: rattan.haproxy.v1.WholeConfig
+	(*Backend)(nil),            // 0: rattan.haproxy.v1.Backend
+	(*BackendSettings)(nil),    // 1: rattan.haproxy.v1.BackendSettings
+	(*Server)(nil),             // 2: rattan.haproxy.v1.Server
+	(*MapEntry)(nil),           // 3: rattan.haproxy.v1.MapEntry
+	(*Certificate)(nil),        // 4: rattan.haproxy.v1.Certificate
+	(*CertificateListing)(nil), // 5: rattan.haproxy.v1.CertificateListing
+	(*Authorities)(nil),        // 6: rattan.haproxy.v1.Authorities
+	(*Snippet)(nil),            // 7: rattan.haproxy.v1.Snippet
+	(*Frontend)(nil),           // 8: rattan.haproxy.v1.Frontend
+	(*Rule)(nil),               // 9: rattan.haproxy.v1.Rule
+	(*WholeConfig)(nil),        // 10: rattan.haproxy.v1.WholeConfig
 }
 var file_rattan_haproxy_v1_facts_proto_depIdxs = []int32{
-	1, // 0: rattan.haproxy.v1.Backend.servers:type_name -> rattan.haproxy.v1.Server
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 0: rattan.haproxy.v1.Backend.servers:type_name -> rattan.haproxy.v1.Server
+	1, // 1: rattan.haproxy.v1.Backend.settings:type_name -> rattan.haproxy.v1.BackendSettings
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_rattan_haproxy_v1_facts_proto_init() }
@@ -445,13 +847,14 @@ func file_rattan_haproxy_v1_facts_proto_init() {
 	if File_rattan_haproxy_v1_facts_proto != nil {
 		return
 	}
+	file_rattan_haproxy_v1_facts_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rattan_haproxy_v1_facts_proto_rawDesc), len(file_rattan_haproxy_v1_facts_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -132,7 +132,7 @@ func (x AclStatus_Routing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use AclStatus_Routing.Descriptor instead.
 func (AclStatus_Routing) EnumDescriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_acl_proto_rawDescGZIP(), []int{4, 0}
+	return file_rattan_registry_v1_acl_proto_rawDescGZIP(), []int{5, 0}
 }
 
 // Acl says which requests go to which port of which app. Of hosts, paths and expression at least
@@ -159,7 +159,7 @@ type Acl struct {
 	UpdateTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
 	// Findings and live state. It moves neither etag nor revision.
 	Status *AclStatus `protobuf:"bytes,7,opt,name=status,proto3" json:"status,omitempty"`
-	// The id of the app that gets the requests. It must exist when the ACL is written.
+	// The id of the app that gets the requests, unless there is a split. It must exist when the ACL is written.
 	App string `protobuf:"bytes,8,opt,name=app,proto3" json:"app,omitempty"`
 	// The name or index of the app's port. The default is its first.
 	Port string `protobuf:"bytes,9,opt,name=port,proto3" json:"port,omitempty"`
@@ -183,7 +183,15 @@ type Acl struct {
 	YieldedRoutes []*YieldedRoute `protobuf:"bytes,17,rep,name=yielded_routes,json=yieldedRoutes,proto3" json:"yielded_routes,omitempty"`
 	// Set if the ACL is a service of Bamboo's, whose rule is the expression. Its app need not exist,
 	// and it is not live until that does.
-	Bamboo        *BambooDetails `protobuf:"bytes,18,opt,name=bamboo,proto3" json:"bamboo,omitempty"`
+	Bamboo *BambooDetails `protobuf:"bytes,18,opt,name=bamboo,proto3" json:"bamboo,omitempty"`
+	// In place of app: several apps that share the requests by weight. The share of one that has no
+	// task in service goes to another whose weight is not 0.
+	Split []*Share `protobuf:"bytes,19,rep,name=split,proto3" json:"split,omitempty"`
+	// Divide the split by client address, so that a client stays with one app. By default each
+	// request is drawn anew.
+	SplitByClient bool `protobuf:"varint,20,opt,name=split_by_client,json=splitByClient,proto3" json:"split_by_client,omitempty"`
+	// What proxies do with the requests.
+	Policy        *Policy `protobuf:"bytes,21,opt,name=policy,proto3" json:"policy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -344,6 +352,91 @@ func (x *Acl) GetBamboo() *BambooDetails {
 	return nil
 }
 
+func (x *Acl) GetSplit() []*Share {
+	if x != nil {
+		return x.Split
+	}
+	return nil
+}
+
+func (x *Acl) GetSplitByClient() bool {
+	if x != nil {
+		return x.SplitByClient
+	}
+	return false
+}
+
+func (x *Acl) GetPolicy() *Policy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
+// Share is one app's part of a split.
+type Share struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id of the app. It must exist when the ACL is written.
+	App string `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	// The name or index of its port. The default is the ACL's port.
+	Port string `protobuf:"bytes,2,opt,name=port,proto3" json:"port,omitempty"`
+	// Its part of the sum of all weights. At 0 it gets nothing.
+	Weight        uint32 `protobuf:"varint,3,opt,name=weight,proto3" json:"weight,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Share) Reset() {
+	*x = Share{}
+	mi := &file_rattan_registry_v1_acl_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Share) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Share) ProtoMessage() {}
+
+func (x *Share) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_registry_v1_acl_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Share.ProtoReflect.Descriptor instead.
+func (*Share) Descriptor() ([]byte, []int) {
+	return file_rattan_registry_v1_acl_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Share) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *Share) GetPort() string {
+	if x != nil {
+		return x.Port
+	}
+	return ""
+}
+
+func (x *Share) GetWeight() uint32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
 // BambooDetails is what a service of Bamboo's has beyond an app and an expression.
 type BambooDetails struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -361,7 +454,7 @@ type BambooDetails struct {
 
 func (x *BambooDetails) Reset() {
 	*x = BambooDetails{}
-	mi := &file_rattan_registry_v1_acl_proto_msgTypes[1]
+	mi := &file_rattan_registry_v1_acl_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -373,7 +466,7 @@ func (x *BambooDetails) String() string {
 func (*BambooDetails) ProtoMessage() {}
 
 func (x *BambooDetails) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_acl_proto_msgTypes[1]
+	mi := &file_rattan_registry_v1_acl_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -386,7 +479,7 @@ func (x *BambooDetails) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BambooDetails.ProtoReflect.Descriptor instead.
 func (*BambooDetails) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_acl_proto_rawDescGZIP(), []int{1}
+	return file_rattan_registry_v1_acl_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *BambooDetails) GetConfig() map[string]string {
@@ -432,7 +525,7 @@ type BambooService struct {
 
 func (x *BambooService) Reset() {
 	*x = BambooService{}
-	mi := &file_rattan_registry_v1_acl_proto_msgTypes[2]
+	mi := &file_rattan_registry_v1_acl_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -444,7 +537,7 @@ func (x *BambooService) String() string {
 func (*BambooService) ProtoMessage() {}
 
 func (x *BambooService) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_acl_proto_msgTypes[2]
+	mi := &file_rattan_registry_v1_acl_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -457,7 +550,7 @@ func (x *BambooService) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BambooService.ProtoReflect.Descriptor instead.
 func (*BambooService) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_acl_proto_rawDescGZIP(), []int{2}
+	return file_rattan_registry_v1_acl_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *BambooService) GetId() string {
@@ -496,7 +589,7 @@ type YieldedRoute struct {
 
 func (x *YieldedRoute) Reset() {
 	*x = YieldedRoute{}
-	mi := &file_rattan_registry_v1_acl_proto_msgTypes[3]
+	mi := &file_rattan_registry_v1_acl_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -508,7 +601,7 @@ func (x *YieldedRoute) String() string {
 func (*YieldedRoute) ProtoMessage() {}
 
 func (x *YieldedRoute) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_acl_proto_msgTypes[3]
+	mi := &file_rattan_registry_v1_acl_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -521,7 +614,7 @@ func (x *YieldedRoute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use YieldedRoute.ProtoReflect.Descriptor instead.
 func (*YieldedRoute) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_acl_proto_rawDescGZIP(), []int{3}
+	return file_rattan_registry_v1_acl_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *YieldedRoute) GetListener() string {
@@ -562,7 +655,7 @@ type AclStatus struct {
 
 func (x *AclStatus) Reset() {
 	*x = AclStatus{}
-	mi := &file_rattan_registry_v1_acl_proto_msgTypes[4]
+	mi := &file_rattan_registry_v1_acl_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +667,7 @@ func (x *AclStatus) String() string {
 func (*AclStatus) ProtoMessage() {}
 
 func (x *AclStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_acl_proto_msgTypes[4]
+	mi := &file_rattan_registry_v1_acl_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +680,7 @@ func (x *AclStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AclStatus.ProtoReflect.Descriptor instead.
 func (*AclStatus) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_acl_proto_rawDescGZIP(), []int{4}
+	return file_rattan_registry_v1_acl_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AclStatus) GetFindings() []*v1.Finding {
@@ -622,7 +715,7 @@ var File_rattan_registry_v1_acl_proto protoreflect.FileDescriptor
 
 const file_rattan_registry_v1_acl_proto_rawDesc = "" +
 	"\n" +
-	"\x1crattan/registry/v1/acl.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drattan/types/v1/finding.proto\"\x8e\a\n" +
+	"\x1crattan/registry/v1/acl.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frattan/registry/v1/policy.proto\x1a\x1drattan/types/v1/finding.proto\"\xa5\b\n" +
 	"\x03Acl\x12\x1b\n" +
 	"\x02id\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\x80\x04R\x02id\x12\x1c\n" +
 	"\x04etag\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x04etag\x12\x1b\n" +
@@ -648,12 +741,19 @@ const file_rattan_registry_v1_acl_proto_rawDesc = "" +
 	"\tlisteners\x18\x0f \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\x80\x02\"\x04r\x02\x18?R\tlisteners\x12C\n" +
 	"\x06origin\x18\x10 \x01(\x0e2\x1e.rattan.registry.v1.Acl.OriginB\v\xe0A\x03\xbaH\x05\x82\x01\x02\x10\x01R\x06origin\x12L\n" +
 	"\x0eyielded_routes\x18\x11 \x03(\v2 .rattan.registry.v1.YieldedRouteB\x03\xe0A\x03R\ryieldedRoutes\x129\n" +
-	"\x06bamboo\x18\x12 \x01(\v2!.rattan.registry.v1.BambooDetailsR\x06bamboo\"Y\n" +
+	"\x06bamboo\x18\x12 \x01(\v2!.rattan.registry.v1.BambooDetailsR\x06bamboo\x129\n" +
+	"\x05split\x18\x13 \x03(\v2\x19.rattan.registry.v1.ShareB\b\xbaH\x05\x92\x01\x02\x10\bR\x05split\x12&\n" +
+	"\x0fsplit_by_client\x18\x14 \x01(\bR\rsplitByClient\x122\n" +
+	"\x06policy\x18\x15 \x01(\v2\x1a.rattan.registry.v1.PolicyR\x06policy\"Y\n" +
 	"\x06Origin\x12\x16\n" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rORIGIN_CUSTOM\x10\x01\x12\x10\n" +
 	"\fORIGIN_LABEL\x10\x02\x12\x12\n" +
-	"\x0eORIGIN_DEFAULT\x10\x03\"\xea\x02\n" +
+	"\x0eORIGIN_DEFAULT\x10\x03\"e\n" +
+	"\x05Share\x12\x1d\n" +
+	"\x03app\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xff\x01R\x03app\x12\x1b\n" +
+	"\x04port\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18?R\x04port\x12 \n" +
+	"\x06weight\x18\x03 \x01(\rB\b\xbaH\x05*\x03\x18\x90NR\x06weight\"\xea\x02\n" +
 	"\rBambooDetails\x12\x9a\x01\n" +
 	"\x06config\x18\x01 \x03(\v2-.rattan.registry.v1.BambooDetails.ConfigEntryBS\xbaHP\x9a\x01M\x10\x80\x02\"#r!\x18\xff\x012\x1c^[^\\x00-\\x08\\x0a-\\x1f\\x7f]*$*#r!\x18\x80 2\x1c^[^\\x00-\\x08\\x0a-\\x1f\\x7f]*$R\x06config\x12\"\n" +
 	"\n" +
@@ -698,37 +798,41 @@ func file_rattan_registry_v1_acl_proto_rawDescGZIP() []byte {
 }
 
 var file_rattan_registry_v1_acl_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rattan_registry_v1_acl_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_rattan_registry_v1_acl_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_rattan_registry_v1_acl_proto_goTypes = []any{
 	(Acl_Origin)(0),               // 0: rattan.registry.v1.Acl.Origin
 	(AclStatus_Routing)(0),        // 1: rattan.registry.v1.AclStatus.Routing
 	(*Acl)(nil),                   // 2: rattan.registry.v1.Acl
-	(*BambooDetails)(nil),         // 3: rattan.registry.v1.BambooDetails
-	(*BambooService)(nil),         // 4: rattan.registry.v1.BambooService
-	(*YieldedRoute)(nil),          // 5: rattan.registry.v1.YieldedRoute
-	(*AclStatus)(nil),             // 6: rattan.registry.v1.AclStatus
-	nil,                           // 7: rattan.registry.v1.BambooDetails.ConfigEntry
-	nil,                           // 8: rattan.registry.v1.BambooService.ConfigEntry
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*v1.Finding)(nil),            // 10: rattan.types.v1.Finding
+	(*Share)(nil),                 // 3: rattan.registry.v1.Share
+	(*BambooDetails)(nil),         // 4: rattan.registry.v1.BambooDetails
+	(*BambooService)(nil),         // 5: rattan.registry.v1.BambooService
+	(*YieldedRoute)(nil),          // 6: rattan.registry.v1.YieldedRoute
+	(*AclStatus)(nil),             // 7: rattan.registry.v1.AclStatus
+	nil,                           // 8: rattan.registry.v1.BambooDetails.ConfigEntry
+	nil,                           // 9: rattan.registry.v1.BambooService.ConfigEntry
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Policy)(nil),                // 11: rattan.registry.v1.Policy
+	(*v1.Finding)(nil),            // 12: rattan.types.v1.Finding
 }
 var file_rattan_registry_v1_acl_proto_depIdxs = []int32{
-	9,  // 0: rattan.registry.v1.Acl.create_time:type_name -> google.protobuf.Timestamp
-	9,  // 1: rattan.registry.v1.Acl.update_time:type_name -> google.protobuf.Timestamp
-	6,  // 2: rattan.registry.v1.Acl.status:type_name -> rattan.registry.v1.AclStatus
+	10, // 0: rattan.registry.v1.Acl.create_time:type_name -> google.protobuf.Timestamp
+	10, // 1: rattan.registry.v1.Acl.update_time:type_name -> google.protobuf.Timestamp
+	7,  // 2: rattan.registry.v1.Acl.status:type_name -> rattan.registry.v1.AclStatus
 	0,  // 3: rattan.registry.v1.Acl.origin:type_name -> rattan.registry.v1.Acl.Origin
-	5,  // 4: rattan.registry.v1.Acl.yielded_routes:type_name -> rattan.registry.v1.YieldedRoute
-	3,  // 5: rattan.registry.v1.Acl.bamboo:type_name -> rattan.registry.v1.BambooDetails
-	7,  // 6: rattan.registry.v1.BambooDetails.config:type_name -> rattan.registry.v1.BambooDetails.ConfigEntry
-	4,  // 7: rattan.registry.v1.BambooDetails.stored:type_name -> rattan.registry.v1.BambooService
-	8,  // 8: rattan.registry.v1.BambooService.config:type_name -> rattan.registry.v1.BambooService.ConfigEntry
-	10, // 9: rattan.registry.v1.AclStatus.findings:type_name -> rattan.types.v1.Finding
-	1,  // 10: rattan.registry.v1.AclStatus.routing:type_name -> rattan.registry.v1.AclStatus.Routing
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	6,  // 4: rattan.registry.v1.Acl.yielded_routes:type_name -> rattan.registry.v1.YieldedRoute
+	4,  // 5: rattan.registry.v1.Acl.bamboo:type_name -> rattan.registry.v1.BambooDetails
+	3,  // 6: rattan.registry.v1.Acl.split:type_name -> rattan.registry.v1.Share
+	11, // 7: rattan.registry.v1.Acl.policy:type_name -> rattan.registry.v1.Policy
+	8,  // 8: rattan.registry.v1.BambooDetails.config:type_name -> rattan.registry.v1.BambooDetails.ConfigEntry
+	5,  // 9: rattan.registry.v1.BambooDetails.stored:type_name -> rattan.registry.v1.BambooService
+	9,  // 10: rattan.registry.v1.BambooService.config:type_name -> rattan.registry.v1.BambooService.ConfigEntry
+	12, // 11: rattan.registry.v1.AclStatus.findings:type_name -> rattan.types.v1.Finding
+	1,  // 12: rattan.registry.v1.AclStatus.routing:type_name -> rattan.registry.v1.AclStatus.Routing
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_rattan_registry_v1_acl_proto_init() }
@@ -736,13 +840,14 @@ func file_rattan_registry_v1_acl_proto_init() {
 	if File_rattan_registry_v1_acl_proto != nil {
 		return
 	}
+	file_rattan_registry_v1_policy_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rattan_registry_v1_acl_proto_rawDesc), len(file_rattan_registry_v1_acl_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -91,6 +91,116 @@ func (Balance) EnumDescriptor() ([]byte, []int) {
 	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{0}
 }
 
+// Protocol is the HTTP that a port's tasks speak.
+type Port_Protocol int32
+
+const (
+	// The same as PROTOCOL_HTTP1.
+	Port_PROTOCOL_UNSPECIFIED Port_Protocol = 0
+	// HTTP/1.1, with WebSockets.
+	Port_PROTOCOL_HTTP1 Port_Protocol = 1
+	// HTTP/2, without an upgrade.
+	Port_PROTOCOL_HTTP2 Port_Protocol = 2
+	// gRPC, which to a proxy is PROTOCOL_HTTP2.
+	Port_PROTOCOL_GRPC Port_Protocol = 3
+)
+
+// Enum value maps for Port_Protocol.
+var (
+	Port_Protocol_name = map[int32]string{
+		0: "PROTOCOL_UNSPECIFIED",
+		1: "PROTOCOL_HTTP1",
+		2: "PROTOCOL_HTTP2",
+		3: "PROTOCOL_GRPC",
+	}
+	Port_Protocol_value = map[string]int32{
+		"PROTOCOL_UNSPECIFIED": 0,
+		"PROTOCOL_HTTP1":       1,
+		"PROTOCOL_HTTP2":       2,
+		"PROTOCOL_GRPC":        3,
+	}
+)
+
+func (x Port_Protocol) Enum() *Port_Protocol {
+	p := new(Port_Protocol)
+	*p = x
+	return p
+}
+
+func (x Port_Protocol) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Port_Protocol) Descriptor() protoreflect.EnumDescriptor {
+	return file_rattan_registry_v1_app_proto_enumTypes[1].Descriptor()
+}
+
+func (Port_Protocol) Type() protoreflect.EnumType {
+	return &file_rattan_registry_v1_app_proto_enumTypes[1]
+}
+
+func (x Port_Protocol) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Port_Protocol.Descriptor instead.
+func (Port_Protocol) EnumDescriptor() ([]byte, []int) {
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{4, 0}
+}
+
+// ProxyProtocol is a version of the PROXY protocol.
+type Port_ProxyProtocol int32
+
+const (
+	// None is sent.
+	Port_PROXY_PROTOCOL_UNSPECIFIED Port_ProxyProtocol = 0
+	// The line of text.
+	Port_PROXY_PROTOCOL_V1 Port_ProxyProtocol = 1
+	// The binary header.
+	Port_PROXY_PROTOCOL_V2 Port_ProxyProtocol = 2
+)
+
+// Enum value maps for Port_ProxyProtocol.
+var (
+	Port_ProxyProtocol_name = map[int32]string{
+		0: "PROXY_PROTOCOL_UNSPECIFIED",
+		1: "PROXY_PROTOCOL_V1",
+		2: "PROXY_PROTOCOL_V2",
+	}
+	Port_ProxyProtocol_value = map[string]int32{
+		"PROXY_PROTOCOL_UNSPECIFIED": 0,
+		"PROXY_PROTOCOL_V1":          1,
+		"PROXY_PROTOCOL_V2":          2,
+	}
+)
+
+func (x Port_ProxyProtocol) Enum() *Port_ProxyProtocol {
+	p := new(Port_ProxyProtocol)
+	*p = x
+	return p
+}
+
+func (x Port_ProxyProtocol) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Port_ProxyProtocol) Descriptor() protoreflect.EnumDescriptor {
+	return file_rattan_registry_v1_app_proto_enumTypes[2].Descriptor()
+}
+
+func (Port_ProxyProtocol) Type() protoreflect.EnumType {
+	return &file_rattan_registry_v1_app_proto_enumTypes[2]
+}
+
+func (x Port_ProxyProtocol) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Port_ProxyProtocol.Descriptor instead.
+func (Port_ProxyProtocol) EnumDescriptor() ([]byte, []int) {
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{4, 1}
+}
+
 // Protocol is what a check speaks.
 type HealthCheck_Protocol int32
 
@@ -132,11 +242,11 @@ func (x HealthCheck_Protocol) String() string {
 }
 
 func (HealthCheck_Protocol) Descriptor() protoreflect.EnumDescriptor {
-	return file_rattan_registry_v1_app_proto_enumTypes[1].Descriptor()
+	return file_rattan_registry_v1_app_proto_enumTypes[3].Descriptor()
 }
 
 func (HealthCheck_Protocol) Type() protoreflect.EnumType {
-	return &file_rattan_registry_v1_app_proto_enumTypes[1]
+	return &file_rattan_registry_v1_app_proto_enumTypes[3]
 }
 
 func (x HealthCheck_Protocol) Number() protoreflect.EnumNumber {
@@ -145,7 +255,7 @@ func (x HealthCheck_Protocol) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use HealthCheck_Protocol.Descriptor instead.
 func (HealthCheck_Protocol) EnumDescriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{3, 0}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{7, 0}
 }
 
 // App is a service that proxies can send traffic to. Its running copies are Tasks.
@@ -183,7 +293,20 @@ type App struct {
 	// The variables whose values the orchestrator keeps in its secret store. They are not in env.
 	SecretEnv []string `protobuf:"bytes,13,rep,name=secret_env,json=secretEnv,proto3" json:"secret_env,omitempty"`
 	// What the orchestrator says beyond the fields above, for templates. Unset for the API's apps.
-	Detail        *AppDetail `protobuf:"bytes,14,opt,name=detail,proto3" json:"detail,omitempty"`
+	Detail *AppDetail `protobuf:"bytes,14,opt,name=detail,proto3" json:"detail,omitempty"`
+	// Keep each client with one task, by a cookie. For TCP, use BALANCE_SOURCE.
+	Sticky *Sticky `protobuf:"bytes,15,opt,name=sticky,proto3" json:"sticky,omitempty"`
+	// How long proxies wait for its tasks, where that differs from the group's timeouts.
+	Timeouts *AppTimeouts `protobuf:"bytes,16,opt,name=timeouts,proto3" json:"timeouts,omitempty"`
+	// How often a failed connection is tried again, on another task. The default is 3.
+	Retries *uint32 `protobuf:"varint,17,opt,name=retries,proto3,oneof" json:"retries,omitempty"`
+	// The most requests, or TCP connections, that one proxy has open to one task. Others queue.
+	// The default is no limit.
+	MaxConnectionsPerTask uint32 `protobuf:"varint,18,opt,name=max_connections_per_task,json=maxConnectionsPerTask,proto3" json:"max_connections_per_task,omitempty"`
+	// Raw HAProxy directives for each of the app's backends. Only admins may change it.
+	Snippet string `protobuf:"bytes,19,opt,name=snippet,proto3" json:"snippet,omitempty"`
+	// The TCP ports that the app asks for but another holds. It takes them over when they are free.
+	YieldedPorts  []uint32 `protobuf:"varint,20,rep,packed,name=yielded_ports,json=yieldedPorts,proto3" json:"yielded_ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -316,6 +439,167 @@ func (x *App) GetDetail() *AppDetail {
 	return nil
 }
 
+func (x *App) GetSticky() *Sticky {
+	if x != nil {
+		return x.Sticky
+	}
+	return nil
+}
+
+func (x *App) GetTimeouts() *AppTimeouts {
+	if x != nil {
+		return x.Timeouts
+	}
+	return nil
+}
+
+func (x *App) GetRetries() uint32 {
+	if x != nil && x.Retries != nil {
+		return *x.Retries
+	}
+	return 0
+}
+
+func (x *App) GetMaxConnectionsPerTask() uint32 {
+	if x != nil {
+		return x.MaxConnectionsPerTask
+	}
+	return 0
+}
+
+func (x *App) GetSnippet() string {
+	if x != nil {
+		return x.Snippet
+	}
+	return ""
+}
+
+func (x *App) GetYieldedPorts() []uint32 {
+	if x != nil {
+		return x.YieldedPorts
+	}
+	return nil
+}
+
+// Sticky is session affinity by a cookie that proxies add.
+type Sticky struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cookie's name. The default is "RATTAN". Apps that share a host need different ones.
+	Cookie        string `protobuf:"bytes,1,opt,name=cookie,proto3" json:"cookie,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sticky) Reset() {
+	*x = Sticky{}
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sticky) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sticky) ProtoMessage() {}
+
+func (x *Sticky) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sticky.ProtoReflect.Descriptor instead.
+func (*Sticky) Descriptor() ([]byte, []int) {
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Sticky) GetCookie() string {
+	if x != nil {
+		return x.Cookie
+	}
+	return ""
+}
+
+// AppTimeouts limit how long a proxy waits for an app's tasks.
+type AppTimeouts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For a connection to a task. The default is the group's.
+	Connect *durationpb.Duration `protobuf:"bytes,1,opt,name=connect,proto3" json:"connect,omitempty"`
+	// For a silent task. The default is the group's.
+	Server *durationpb.Duration `protobuf:"bytes,2,opt,name=server,proto3" json:"server,omitempty"`
+	// For a silent WebSocket or TCP connection. The default is 1h.
+	Tunnel *durationpb.Duration `protobuf:"bytes,3,opt,name=tunnel,proto3" json:"tunnel,omitempty"`
+	// For a place under max_connections_per_task. The default is the connect timeout.
+	Queue         *durationpb.Duration `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AppTimeouts) Reset() {
+	*x = AppTimeouts{}
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AppTimeouts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AppTimeouts) ProtoMessage() {}
+
+func (x *AppTimeouts) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AppTimeouts.ProtoReflect.Descriptor instead.
+func (*AppTimeouts) Descriptor() ([]byte, []int) {
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *AppTimeouts) GetConnect() *durationpb.Duration {
+	if x != nil {
+		return x.Connect
+	}
+	return nil
+}
+
+func (x *AppTimeouts) GetServer() *durationpb.Duration {
+	if x != nil {
+		return x.Server
+	}
+	return nil
+}
+
+func (x *AppTimeouts) GetTunnel() *durationpb.Duration {
+	if x != nil {
+		return x.Tunnel
+	}
+	return nil
+}
+
+func (x *AppTimeouts) GetQueue() *durationpb.Duration {
+	if x != nil {
+		return x.Queue
+	}
+	return nil
+}
+
 // AppDetail is part of an app's definition, in its orchestrator's own terms.
 type AppDetail struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -333,7 +617,7 @@ type AppDetail struct {
 
 func (x *AppDetail) Reset() {
 	*x = AppDetail{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[1]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -345,7 +629,7 @@ func (x *AppDetail) String() string {
 func (*AppDetail) ProtoMessage() {}
 
 func (x *AppDetail) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[1]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -358,7 +642,7 @@ func (x *AppDetail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppDetail.ProtoReflect.Descriptor instead.
 func (*AppDetail) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{1}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *AppDetail) GetHealthChecks() []*AppDetail_Check {
@@ -394,15 +678,25 @@ type Port struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Optional, and unique within the app. Spelled like one segment of an id, but not a number.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// The cluster-wide port number that the orchestrator gave it; 0 if none. Nothing listens on it.
-	ServicePort   uint32 `protobuf:"varint,2,opt,name=service_port,json=servicePort,proto3" json:"service_port,omitempty"`
+	// The cluster-wide port number that the orchestrator gave it; 0 if none. Proxies listen on it
+	// only if tcp is set.
+	ServicePort uint32 `protobuf:"varint,2,opt,name=service_port,json=servicePort,proto3" json:"service_port,omitempty"`
+	// What the tasks speak to requests that ACLs send here.
+	Protocol Port_Protocol `protobuf:"varint,3,opt,name=protocol,proto3,enum=rattan.registry.v1.Port_Protocol" json:"protocol,omitempty"`
+	// If set, proxies connect to the tasks with TLS.
+	Tls *TaskTls `protobuf:"bytes,4,opt,name=tls,proto3" json:"tls,omitempty"`
+	// Start each connection to a task with the client's address.
+	ProxyProtocol Port_ProxyProtocol `protobuf:"varint,5,opt,name=proxy_protocol,json=proxyProtocol,proto3,enum=rattan.registry.v1.Port_ProxyProtocol" json:"proxy_protocol,omitempty"`
+	// If set, proxies listen on a TCP port and pass its connections to this one. The app's
+	// BAMBOO_TCP_PORT variable does the same for its first port.
+	Tcp           *TcpService `protobuf:"bytes,6,opt,name=tcp,proto3" json:"tcp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Port) Reset() {
 	*x = Port{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[2]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -414,7 +708,7 @@ func (x *Port) String() string {
 func (*Port) ProtoMessage() {}
 
 func (x *Port) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[2]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -427,7 +721,7 @@ func (x *Port) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Port.ProtoReflect.Descriptor instead.
 func (*Port) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{2}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Port) GetName() string {
@@ -442,6 +736,172 @@ func (x *Port) GetServicePort() uint32 {
 		return x.ServicePort
 	}
 	return 0
+}
+
+func (x *Port) GetProtocol() Port_Protocol {
+	if x != nil {
+		return x.Protocol
+	}
+	return Port_PROTOCOL_UNSPECIFIED
+}
+
+func (x *Port) GetTls() *TaskTls {
+	if x != nil {
+		return x.Tls
+	}
+	return nil
+}
+
+func (x *Port) GetProxyProtocol() Port_ProxyProtocol {
+	if x != nil {
+		return x.ProxyProtocol
+	}
+	return Port_PROXY_PROTOCOL_UNSPECIFIED
+}
+
+func (x *Port) GetTcp() *TcpService {
+	if x != nil {
+		return x.Tcp
+	}
+	return nil
+}
+
+// TaskTls is TLS from proxies to tasks. Their certificates are verified unless it says otherwise.
+type TaskTls struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name to ask for, which the tasks' certificates must have. It is required unless there is
+	// a ca, which without a name vouches for every certificate that it has signed.
+	ServerName string `protobuf:"bytes,1,opt,name=server_name,json=serverName,proto3" json:"server_name,omitempty"`
+	// The certificates, as PEM, of the authorities to trust. The default is those of the proxy's host.
+	Ca string `protobuf:"bytes,2,opt,name=ca,proto3" json:"ca,omitempty"`
+	// Take any certificate.
+	InsecureSkipVerify bool `protobuf:"varint,3,opt,name=insecure_skip_verify,json=insecureSkipVerify,proto3" json:"insecure_skip_verify,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *TaskTls) Reset() {
+	*x = TaskTls{}
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskTls) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskTls) ProtoMessage() {}
+
+func (x *TaskTls) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskTls.ProtoReflect.Descriptor instead.
+func (*TaskTls) Descriptor() ([]byte, []int) {
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *TaskTls) GetServerName() string {
+	if x != nil {
+		return x.ServerName
+	}
+	return ""
+}
+
+func (x *TaskTls) GetCa() string {
+	if x != nil {
+		return x.Ca
+	}
+	return ""
+}
+
+func (x *TaskTls) GetInsecureSkipVerify() bool {
+	if x != nil {
+		return x.InsecureSkipVerify
+	}
+	return false
+}
+
+// TcpService is a TCP port on the proxies. Two apps cannot have one port in the same group.
+type TcpService struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The port to listen on. The default is the service port.
+	Port uint32 `protobuf:"varint,1,opt,name=port,proto3" json:"port,omitempty"`
+	// The IP address to listen on. The default is the group's service_ports.address.
+	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// The groups that listen. The default is all that serve the app.
+	Groups []string `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
+	// Addresses and ranges, such as "10.0.0.0/8". If any are given, other clients are disconnected.
+	AllowSources  []string `protobuf:"bytes,4,rep,name=allow_sources,json=allowSources,proto3" json:"allow_sources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TcpService) Reset() {
+	*x = TcpService{}
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TcpService) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TcpService) ProtoMessage() {}
+
+func (x *TcpService) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TcpService.ProtoReflect.Descriptor instead.
+func (*TcpService) Descriptor() ([]byte, []int) {
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *TcpService) GetPort() uint32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *TcpService) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *TcpService) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *TcpService) GetAllowSources() []string {
+	if x != nil {
+		return x.AllowSources
+	}
+	return nil
 }
 
 // HealthCheck says how each proxy finds out whether a task can take traffic.
@@ -467,7 +927,7 @@ type HealthCheck struct {
 
 func (x *HealthCheck) Reset() {
 	*x = HealthCheck{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[3]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -479,7 +939,7 @@ func (x *HealthCheck) String() string {
 func (*HealthCheck) ProtoMessage() {}
 
 func (x *HealthCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[3]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -492,7 +952,7 @@ func (x *HealthCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthCheck.ProtoReflect.Descriptor instead.
 func (*HealthCheck) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{3}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *HealthCheck) GetProtocol() HealthCheck_Protocol {
@@ -563,7 +1023,7 @@ type AppStatus struct {
 
 func (x *AppStatus) Reset() {
 	*x = AppStatus{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[4]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -575,7 +1035,7 @@ func (x *AppStatus) String() string {
 func (*AppStatus) ProtoMessage() {}
 
 func (x *AppStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[4]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -588,7 +1048,7 @@ func (x *AppStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppStatus.ProtoReflect.Descriptor instead.
 func (*AppStatus) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{4}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AppStatus) GetFindings() []*v1.Finding {
@@ -641,7 +1101,7 @@ type AppDetail_Check struct {
 
 func (x *AppDetail_Check) Reset() {
 	*x = AppDetail_Check{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[7]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +1113,7 @@ func (x *AppDetail_Check) String() string {
 func (*AppDetail_Check) ProtoMessage() {}
 
 func (x *AppDetail_Check) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[7]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +1126,7 @@ func (x *AppDetail_Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppDetail_Check.ProtoReflect.Descriptor instead.
 func (*AppDetail_Check) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{1, 0}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{3, 0}
 }
 
 func (x *AppDetail_Check) GetProtocol() string {
@@ -705,7 +1165,7 @@ type AppDetail_DiscoveryPort struct {
 
 func (x *AppDetail_DiscoveryPort) Reset() {
 	*x = AppDetail_DiscoveryPort{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[8]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -717,7 +1177,7 @@ func (x *AppDetail_DiscoveryPort) String() string {
 func (*AppDetail_DiscoveryPort) ProtoMessage() {}
 
 func (x *AppDetail_DiscoveryPort) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[8]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -730,7 +1190,7 @@ func (x *AppDetail_DiscoveryPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppDetail_DiscoveryPort.ProtoReflect.Descriptor instead.
 func (*AppDetail_DiscoveryPort) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{1, 1}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{3, 1}
 }
 
 func (x *AppDetail_DiscoveryPort) GetNumber() int32 {
@@ -758,7 +1218,7 @@ var File_rattan_registry_v1_app_proto protoreflect.FileDescriptor
 
 const file_rattan_registry_v1_app_proto_rawDesc = "" +
 	"\n" +
-	"\x1crattan/registry/v1/app.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drattan/types/v1/finding.proto\"\xf0\x06\n" +
+	"\x1crattan/registry/v1/app.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drattan/types/v1/finding.proto\"\xa8\t\n" +
 	"\x03App\x12\x1b\n" +
 	"\x02id\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xff\x01R\x02id\x12\x1c\n" +
 	"\x04etag\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x04etag\x12\x1b\n" +
@@ -777,13 +1237,28 @@ const file_rattan_registry_v1_app_proto_rawDesc = "" +
 	"\abalance\x18\f \x01(\x0e2\x1b.rattan.registry.v1.BalanceB\b\xbaH\x05\x82\x01\x02\x10\x01R\abalance\x12(\n" +
 	"\n" +
 	"secret_env\x18\r \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\xd0\x0fR\tsecretEnv\x12:\n" +
-	"\x06detail\x18\x0e \x01(\v2\x1d.rattan.registry.v1.AppDetailB\x03\xe0A\x03R\x06detail\x1a6\n" +
+	"\x06detail\x18\x0e \x01(\v2\x1d.rattan.registry.v1.AppDetailB\x03\xe0A\x03R\x06detail\x122\n" +
+	"\x06sticky\x18\x0f \x01(\v2\x1a.rattan.registry.v1.StickyR\x06sticky\x12;\n" +
+	"\btimeouts\x18\x10 \x01(\v2\x1f.rattan.registry.v1.AppTimeoutsR\btimeouts\x12&\n" +
+	"\aretries\x18\x11 \x01(\rB\a\xbaH\x04*\x02\x18dH\x00R\aretries\x88\x01\x01\x12B\n" +
+	"\x18max_connections_per_task\x18\x12 \x01(\rB\t\xbaH\x06*\x04\x18\xc0\x84=R\x15maxConnectionsPerTask\x12#\n" +
+	"\asnippet\x18\x13 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x01R\asnippet\x12(\n" +
+	"\ryielded_ports\x18\x14 \x03(\rB\x03\xe0A\x03R\fyieldedPorts\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb3\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
+	"\n" +
+	"\b_retries\")\n" +
+	"\x06Sticky\x12\x1f\n" +
+	"\x06cookie\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18@R\x06cookie\"\xa9\x02\n" +
+	"\vAppTimeouts\x12G\n" +
+	"\aconnect\x18\x01 \x01(\v2\x19.google.protobuf.DurationB\x12\xbaH\x0f\xaa\x01\f\"\x04\b\x80\xc8~2\x04\x10\xc0\x84=R\aconnect\x12E\n" +
+	"\x06server\x18\x02 \x01(\v2\x19.google.protobuf.DurationB\x12\xbaH\x0f\xaa\x01\f\"\x04\b\x80\xc8~2\x04\x10\xc0\x84=R\x06server\x12E\n" +
+	"\x06tunnel\x18\x03 \x01(\v2\x19.google.protobuf.DurationB\x12\xbaH\x0f\xaa\x01\f\"\x04\b\x80\xc8~2\x04\x10\xc0\x84=R\x06tunnel\x12C\n" +
+	"\x05queue\x18\x04 \x01(\v2\x19.google.protobuf.DurationB\x12\xbaH\x0f\xaa\x01\f\"\x04\b\x80\xc8~2\x04\x10\xc0\x84=R\x05queue\"\xb3\x03\n" +
 	"\tAppDetail\x12H\n" +
 	"\rhealth_checks\x18\x01 \x03(\v2#.rattan.registry.v1.AppDetail.CheckR\fhealthChecks\x120\n" +
 	"\x14readiness_check_path\x18\x02 \x01(\tR\x12readinessCheckPath\x12#\n" +
@@ -797,10 +1272,34 @@ const file_rattan_registry_v1_app_proto_rawDesc = "" +
 	"\rDiscoveryPort\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
-	"\bprotocol\x18\x03 \x01(\tR\bprotocol\"Q\n" +
+	"\bprotocol\x18\x03 \x01(\tR\bprotocol\"\x94\x04\n" +
 	"\x04Port\x12\x1b\n" +
 	"\x04name\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18?R\x04name\x12,\n" +
-	"\fservice_port\x18\x02 \x01(\rB\t\xbaH\x06*\x04\x18\xff\xff\x03R\vservicePort\"\xab\x03\n" +
+	"\fservice_port\x18\x02 \x01(\rB\t\xbaH\x06*\x04\x18\xff\xff\x03R\vservicePort\x12G\n" +
+	"\bprotocol\x18\x03 \x01(\x0e2!.rattan.registry.v1.Port.ProtocolB\b\xbaH\x05\x82\x01\x02\x10\x01R\bprotocol\x12-\n" +
+	"\x03tls\x18\x04 \x01(\v2\x1b.rattan.registry.v1.TaskTlsR\x03tls\x12W\n" +
+	"\x0eproxy_protocol\x18\x05 \x01(\x0e2&.rattan.registry.v1.Port.ProxyProtocolB\b\xbaH\x05\x82\x01\x02\x10\x01R\rproxyProtocol\x120\n" +
+	"\x03tcp\x18\x06 \x01(\v2\x1e.rattan.registry.v1.TcpServiceR\x03tcp\"_\n" +
+	"\bProtocol\x12\x18\n" +
+	"\x14PROTOCOL_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0ePROTOCOL_HTTP1\x10\x01\x12\x12\n" +
+	"\x0ePROTOCOL_HTTP2\x10\x02\x12\x11\n" +
+	"\rPROTOCOL_GRPC\x10\x03\"]\n" +
+	"\rProxyProtocol\x12\x1e\n" +
+	"\x1aPROXY_PROTOCOL_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11PROXY_PROTOCOL_V1\x10\x01\x12\x15\n" +
+	"\x11PROXY_PROTOCOL_V2\x10\x02\"\x81\x01\n" +
+	"\aTaskTls\x12)\n" +
+	"\vserver_name\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\n" +
+	"serverName\x12\x19\n" +
+	"\x02ca\x18\x02 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x04R\x02ca\x120\n" +
+	"\x14insecure_skip_verify\x18\x03 \x01(\bR\x12insecureSkipVerify\"\xad\x01\n" +
+	"\n" +
+	"TcpService\x12\x1d\n" +
+	"\x04port\x18\x01 \x01(\rB\t\xbaH\x06*\x04\x18\xff\xff\x03R\x04port\x12!\n" +
+	"\aaddress\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18@R\aaddress\x12'\n" +
+	"\x06groups\x18\x03 \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\x80\x02\"\x04r\x02\x18?R\x06groups\x124\n" +
+	"\rallow_sources\x18\x04 \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\xe8\a\"\x04r\x02\x18@R\fallowSources\"\xab\x03\n" +
 	"\vHealthCheck\x12N\n" +
 	"\bprotocol\x18\x01 \x01(\x0e2(.rattan.registry.v1.HealthCheck.ProtocolB\b\xbaH\x05\x82\x01\x02\x10\x01R\bprotocol\x12\x1c\n" +
 	"\x04path\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x04path\x12\x1b\n" +
@@ -841,44 +1340,60 @@ func file_rattan_registry_v1_app_proto_rawDescGZIP() []byte {
 	return file_rattan_registry_v1_app_proto_rawDescData
 }
 
-var file_rattan_registry_v1_app_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rattan_registry_v1_app_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_rattan_registry_v1_app_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_rattan_registry_v1_app_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_rattan_registry_v1_app_proto_goTypes = []any{
 	(Balance)(0),                    // 0: rattan.registry.v1.Balance
-	(HealthCheck_Protocol)(0),       // 1: rattan.registry.v1.HealthCheck.Protocol
-	(*App)(nil),                     // 2: rattan.registry.v1.App
-	(*AppDetail)(nil),               // 3: rattan.registry.v1.AppDetail
-	(*Port)(nil),                    // 4: rattan.registry.v1.Port
-	(*HealthCheck)(nil),             // 5: rattan.registry.v1.HealthCheck
-	(*AppStatus)(nil),               // 6: rattan.registry.v1.AppStatus
-	nil,                             // 7: rattan.registry.v1.App.EnvEntry
-	nil,                             // 8: rattan.registry.v1.App.LabelsEntry
-	(*AppDetail_Check)(nil),         // 9: rattan.registry.v1.AppDetail.Check
-	(*AppDetail_DiscoveryPort)(nil), // 10: rattan.registry.v1.AppDetail.DiscoveryPort
-	(*timestamppb.Timestamp)(nil),   // 11: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),     // 12: google.protobuf.Duration
-	(*v1.Finding)(nil),              // 13: rattan.types.v1.Finding
+	(Port_Protocol)(0),              // 1: rattan.registry.v1.Port.Protocol
+	(Port_ProxyProtocol)(0),         // 2: rattan.registry.v1.Port.ProxyProtocol
+	(HealthCheck_Protocol)(0),       // 3: rattan.registry.v1.HealthCheck.Protocol
+	(*App)(nil),                     // 4: rattan.registry.v1.App
+	(*Sticky)(nil),                  // 5: rattan.registry.v1.Sticky
+	(*AppTimeouts)(nil),             // 6: rattan.registry.v1.AppTimeouts
+	(*AppDetail)(nil),               // 7: rattan.registry.v1.AppDetail
+	(*Port)(nil),                    // 8: rattan.registry.v1.Port
+	(*TaskTls)(nil),                 // 9: rattan.registry.v1.TaskTls
+	(*TcpService)(nil),              // 10: rattan.registry.v1.TcpService
+	(*HealthCheck)(nil),             // 11: rattan.registry.v1.HealthCheck
+	(*AppStatus)(nil),               // 12: rattan.registry.v1.AppStatus
+	nil,                             // 13: rattan.registry.v1.App.EnvEntry
+	nil,                             // 14: rattan.registry.v1.App.LabelsEntry
+	(*AppDetail_Check)(nil),         // 15: rattan.registry.v1.AppDetail.Check
+	(*AppDetail_DiscoveryPort)(nil), // 16: rattan.registry.v1.AppDetail.DiscoveryPort
+	(*timestamppb.Timestamp)(nil),   // 17: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 18: google.protobuf.Duration
+	(*v1.Finding)(nil),              // 19: rattan.types.v1.Finding
 }
 var file_rattan_registry_v1_app_proto_depIdxs = []int32{
-	11, // 0: rattan.registry.v1.App.create_time:type_name -> google.protobuf.Timestamp
-	11, // 1: rattan.registry.v1.App.update_time:type_name -> google.protobuf.Timestamp
-	6,  // 2: rattan.registry.v1.App.status:type_name -> rattan.registry.v1.AppStatus
-	7,  // 3: rattan.registry.v1.App.env:type_name -> rattan.registry.v1.App.EnvEntry
-	8,  // 4: rattan.registry.v1.App.labels:type_name -> rattan.registry.v1.App.LabelsEntry
-	4,  // 5: rattan.registry.v1.App.ports:type_name -> rattan.registry.v1.Port
-	5,  // 6: rattan.registry.v1.App.health_check:type_name -> rattan.registry.v1.HealthCheck
+	17, // 0: rattan.registry.v1.App.create_time:type_name -> google.protobuf.Timestamp
+	17, // 1: rattan.registry.v1.App.update_time:type_name -> google.protobuf.Timestamp
+	12, // 2: rattan.registry.v1.App.status:type_name -> rattan.registry.v1.AppStatus
+	13, // 3: rattan.registry.v1.App.env:type_name -> rattan.registry.v1.App.EnvEntry
+	14, // 4: rattan.registry.v1.App.labels:type_name -> rattan.registry.v1.App.LabelsEntry
+	8,  // 5: rattan.registry.v1.App.ports:type_name -> rattan.registry.v1.Port
+	11, // 6: rattan.registry.v1.App.health_check:type_name -> rattan.registry.v1.HealthCheck
 	0,  // 7: rattan.registry.v1.App.balance:type_name -> rattan.registry.v1.Balance
-	3,  // 8: rattan.registry.v1.App.detail:type_name -> rattan.registry.v1.AppDetail
-	9,  // 9: rattan.registry.v1.AppDetail.health_checks:type_name -> rattan.registry.v1.AppDetail.Check
-	10, // 10: rattan.registry.v1.AppDetail.discovery_ports:type_name -> rattan.registry.v1.AppDetail.DiscoveryPort
-	1,  // 11: rattan.registry.v1.HealthCheck.protocol:type_name -> rattan.registry.v1.HealthCheck.Protocol
-	12, // 12: rattan.registry.v1.HealthCheck.interval:type_name -> google.protobuf.Duration
-	13, // 13: rattan.registry.v1.AppStatus.findings:type_name -> rattan.types.v1.Finding
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	7,  // 8: rattan.registry.v1.App.detail:type_name -> rattan.registry.v1.AppDetail
+	5,  // 9: rattan.registry.v1.App.sticky:type_name -> rattan.registry.v1.Sticky
+	6,  // 10: rattan.registry.v1.App.timeouts:type_name -> rattan.registry.v1.AppTimeouts
+	18, // 11: rattan.registry.v1.AppTimeouts.connect:type_name -> google.protobuf.Duration
+	18, // 12: rattan.registry.v1.AppTimeouts.server:type_name -> google.protobuf.Duration
+	18, // 13: rattan.registry.v1.AppTimeouts.tunnel:type_name -> google.protobuf.Duration
+	18, // 14: rattan.registry.v1.AppTimeouts.queue:type_name -> google.protobuf.Duration
+	15, // 15: rattan.registry.v1.AppDetail.health_checks:type_name -> rattan.registry.v1.AppDetail.Check
+	16, // 16: rattan.registry.v1.AppDetail.discovery_ports:type_name -> rattan.registry.v1.AppDetail.DiscoveryPort
+	1,  // 17: rattan.registry.v1.Port.protocol:type_name -> rattan.registry.v1.Port.Protocol
+	9,  // 18: rattan.registry.v1.Port.tls:type_name -> rattan.registry.v1.TaskTls
+	2,  // 19: rattan.registry.v1.Port.proxy_protocol:type_name -> rattan.registry.v1.Port.ProxyProtocol
+	10, // 20: rattan.registry.v1.Port.tcp:type_name -> rattan.registry.v1.TcpService
+	3,  // 21: rattan.registry.v1.HealthCheck.protocol:type_name -> rattan.registry.v1.HealthCheck.Protocol
+	18, // 22: rattan.registry.v1.HealthCheck.interval:type_name -> google.protobuf.Duration
+	19, // 23: rattan.registry.v1.AppStatus.findings:type_name -> rattan.types.v1.Finding
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_rattan_registry_v1_app_proto_init() }
@@ -886,13 +1401,14 @@ func file_rattan_registry_v1_app_proto_init() {
 	if File_rattan_registry_v1_app_proto != nil {
 		return
 	}
+	file_rattan_registry_v1_app_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rattan_registry_v1_app_proto_rawDesc), len(file_rattan_registry_v1_app_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   9,
+			NumEnums:      4,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -58,7 +58,16 @@ type ProxyGroup struct {
 	// A Go template with Bamboo's data and functions, which renders the whole of haproxy.cfg.
 	// It alone decides binds, timeouts and limits, and each change to its output is a reload.
 	// It sees the credentials of the group's apps, and "haproxy -c" can run code that it names.
-	Template      string `protobuf:"bytes,13,opt,name=template,proto3" json:"template,omitempty"`
+	Template string `protobuf:"bytes,13,opt,name=template,proto3" json:"template,omitempty"`
+	// How the proxies listen on apps' TCP ports.
+	ServicePorts *ServicePorts `protobuf:"bytes,20,opt,name=service_ports,json=servicePorts,proto3" json:"service_ports,omitempty"`
+	// The id of the certificate for clients that ask for no name, or for one that no certificate
+	// has. The default is the first by id.
+	DefaultCertificate string `protobuf:"bytes,21,opt,name=default_certificate,json=defaultCertificate,proto3" json:"default_certificate,omitempty"`
+	// The port in redirects to HTTPS. The default is that of the first TLS listener, or else 443.
+	HttpsPort uint32 `protobuf:"varint,22,opt,name=https_port,json=httpsPort,proto3" json:"https_port,omitempty"`
+	// Raw HAProxy directives for the global section. Only admins may change it.
+	Snippet       string `protobuf:"bytes,23,opt,name=snippet,proto3" json:"snippet,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -184,13 +193,51 @@ func (x *ProxyGroup) GetTemplate() string {
 	return ""
 }
 
+func (x *ProxyGroup) GetServicePorts() *ServicePorts {
+	if x != nil {
+		return x.ServicePorts
+	}
+	return nil
+}
+
+func (x *ProxyGroup) GetDefaultCertificate() string {
+	if x != nil {
+		return x.DefaultCertificate
+	}
+	return ""
+}
+
+func (x *ProxyGroup) GetHttpsPort() uint32 {
+	if x != nil {
+		return x.HttpsPort
+	}
+	return 0
+}
+
+func (x *ProxyGroup) GetSnippet() string {
+	if x != nil {
+		return x.Snippet
+	}
+	return ""
+}
+
 // Listener is an address on which proxies take HTTP requests.
 type Listener struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One segment, as in App.id; unique within the group.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// "IP:PORT" or "[IPv6]:PORT". ":PORT" and "*:PORT" mean every IPv4 address.
-	Bind          string `protobuf:"bytes,2,opt,name=bind,proto3" json:"bind,omitempty"`
+	Bind string `protobuf:"bytes,2,opt,name=bind,proto3" json:"bind,omitempty"`
+	// Speak TLS 1.2 or later, with HTTP/2 and HTTP/1.1, and with the group's certificates.
+	Tls bool `protobuf:"varint,3,opt,name=tls,proto3" json:"tls,omitempty"`
+	// The addresses and ranges of load balancers in front. Their X-Forwarded-* headers are believed
+	// and passed on; anybody else's are removed.
+	TrustedProxies []string `protobuf:"bytes,4,rep,name=trusted_proxies,json=trustedProxies,proto3" json:"trusted_proxies,omitempty"`
+	// Take connections only from trusted_proxies, and the client's address from their PROXY
+	// protocol header. X-Forwarded-* headers are then believed from nobody.
+	ProxyProtocol bool `protobuf:"varint,5,opt,name=proxy_protocol,json=proxyProtocol,proto3" json:"proxy_protocol,omitempty"`
+	// Raw HAProxy directives for the listener's frontend, before routing. Only admins may change it.
+	Snippet       string `protobuf:"bytes,6,opt,name=snippet,proto3" json:"snippet,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -239,6 +286,99 @@ func (x *Listener) GetBind() string {
 	return ""
 }
 
+func (x *Listener) GetTls() bool {
+	if x != nil {
+		return x.Tls
+	}
+	return false
+}
+
+func (x *Listener) GetTrustedProxies() []string {
+	if x != nil {
+		return x.TrustedProxies
+	}
+	return nil
+}
+
+func (x *Listener) GetProxyProtocol() bool {
+	if x != nil {
+		return x.ProxyProtocol
+	}
+	return false
+}
+
+func (x *Listener) GetSnippet() string {
+	if x != nil {
+		return x.Snippet
+	}
+	return ""
+}
+
+// ServicePorts says how a group listens on the TCP ports of its apps.
+type ServicePorts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Listen on none.
+	Disabled bool `protobuf:"varint,1,opt,name=disabled,proto3" json:"disabled,omitempty"`
+	// The IP address to listen on. The default is that of the group's first listener.
+	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// Take connections only from these addresses and ranges, and the client's address from their
+	// PROXY protocol header. By default no such header is expected.
+	ProxyProtocolFrom []string `protobuf:"bytes,3,rep,name=proxy_protocol_from,json=proxyProtocolFrom,proto3" json:"proxy_protocol_from,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *ServicePorts) Reset() {
+	*x = ServicePorts{}
+	mi := &file_rattan_registry_v1_group_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ServicePorts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ServicePorts) ProtoMessage() {}
+
+func (x *ServicePorts) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_registry_v1_group_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ServicePorts.ProtoReflect.Descriptor instead.
+func (*ServicePorts) Descriptor() ([]byte, []int) {
+	return file_rattan_registry_v1_group_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ServicePorts) GetDisabled() bool {
+	if x != nil {
+		return x.Disabled
+	}
+	return false
+}
+
+func (x *ServicePorts) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *ServicePorts) GetProxyProtocolFrom() []string {
+	if x != nil {
+		return x.ProxyProtocolFrom
+	}
+	return nil
+}
+
 // AppSelector chooses apps. All that is given must match.
 type AppSelector struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -252,7 +392,7 @@ type AppSelector struct {
 
 func (x *AppSelector) Reset() {
 	*x = AppSelector{}
-	mi := &file_rattan_registry_v1_group_proto_msgTypes[2]
+	mi := &file_rattan_registry_v1_group_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -264,7 +404,7 @@ func (x *AppSelector) String() string {
 func (*AppSelector) ProtoMessage() {}
 
 func (x *AppSelector) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_group_proto_msgTypes[2]
+	mi := &file_rattan_registry_v1_group_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -277,7 +417,7 @@ func (x *AppSelector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppSelector.ProtoReflect.Descriptor instead.
 func (*AppSelector) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_group_proto_rawDescGZIP(), []int{2}
+	return file_rattan_registry_v1_group_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *AppSelector) GetIdPrefixes() []string {
@@ -309,14 +449,16 @@ type DefaultAcl struct {
 	// Becomes Acl.port.
 	Port string `protobuf:"bytes,4,opt,name=port,proto3" json:"port,omitempty"`
 	// Becomes Acl.listeners.
-	Listeners     []string `protobuf:"bytes,5,rep,name=listeners,proto3" json:"listeners,omitempty"`
+	Listeners []string `protobuf:"bytes,5,rep,name=listeners,proto3" json:"listeners,omitempty"`
+	// Becomes Acl.policy. It cannot have basic_auth.
+	Policy        *Policy `protobuf:"bytes,6,opt,name=policy,proto3" json:"policy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DefaultAcl) Reset() {
 	*x = DefaultAcl{}
-	mi := &file_rattan_registry_v1_group_proto_msgTypes[3]
+	mi := &file_rattan_registry_v1_group_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -328,7 +470,7 @@ func (x *DefaultAcl) String() string {
 func (*DefaultAcl) ProtoMessage() {}
 
 func (x *DefaultAcl) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_group_proto_msgTypes[3]
+	mi := &file_rattan_registry_v1_group_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -341,7 +483,7 @@ func (x *DefaultAcl) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DefaultAcl.ProtoReflect.Descriptor instead.
 func (*DefaultAcl) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_group_proto_rawDescGZIP(), []int{3}
+	return file_rattan_registry_v1_group_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *DefaultAcl) GetHosts() []string {
@@ -379,6 +521,13 @@ func (x *DefaultAcl) GetListeners() []string {
 	return nil
 }
 
+func (x *DefaultAcl) GetPolicy() *Policy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
 // Timeouts limit how long a proxy waits.
 type Timeouts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -394,7 +543,7 @@ type Timeouts struct {
 
 func (x *Timeouts) Reset() {
 	*x = Timeouts{}
-	mi := &file_rattan_registry_v1_group_proto_msgTypes[4]
+	mi := &file_rattan_registry_v1_group_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -406,7 +555,7 @@ func (x *Timeouts) String() string {
 func (*Timeouts) ProtoMessage() {}
 
 func (x *Timeouts) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_group_proto_msgTypes[4]
+	mi := &file_rattan_registry_v1_group_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -419,7 +568,7 @@ func (x *Timeouts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timeouts.ProtoReflect.Descriptor instead.
 func (*Timeouts) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_group_proto_rawDescGZIP(), []int{4}
+	return file_rattan_registry_v1_group_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Timeouts) GetConnect() *durationpb.Duration {
@@ -455,7 +604,7 @@ type ProxyGroupStatus struct {
 
 func (x *ProxyGroupStatus) Reset() {
 	*x = ProxyGroupStatus{}
-	mi := &file_rattan_registry_v1_group_proto_msgTypes[5]
+	mi := &file_rattan_registry_v1_group_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +616,7 @@ func (x *ProxyGroupStatus) String() string {
 func (*ProxyGroupStatus) ProtoMessage() {}
 
 func (x *ProxyGroupStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_group_proto_msgTypes[5]
+	mi := &file_rattan_registry_v1_group_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +629,7 @@ func (x *ProxyGroupStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProxyGroupStatus.ProtoReflect.Descriptor instead.
 func (*ProxyGroupStatus) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_group_proto_rawDescGZIP(), []int{5}
+	return file_rattan_registry_v1_group_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ProxyGroupStatus) GetFindings() []*v1.Finding {
@@ -494,7 +643,7 @@ var File_rattan_registry_v1_group_proto protoreflect.FileDescriptor
 
 const file_rattan_registry_v1_group_proto_rawDesc = "" +
 	"\n" +
-	"\x1erattan/registry/v1/group.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drattan/types/v1/finding.proto\"\x9e\x05\n" +
+	"\x1erattan/registry/v1/group.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frattan/registry/v1/policy.proto\x1a\x1drattan/types/v1/finding.proto\"\xef\x06\n" +
 	"\n" +
 	"ProxyGroup\x12\x1a\n" +
 	"\x02id\x18\x01 \x01(\tB\n" +
@@ -515,12 +664,25 @@ const file_rattan_registry_v1_group_proto_rawDesc = "" +
 	"\btimeouts\x18\v \x01(\v2\x1c.rattan.registry.v1.TimeoutsR\btimeouts\x123\n" +
 	"\x0fmax_connections\x18\f \x01(\rB\n" +
 	"\xbaH\a*\x05\x18\x80\xad\xe2\x04R\x0emaxConnections\x12%\n" +
-	"\btemplate\x18\r \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x10R\btemplate\"J\n" +
+	"\btemplate\x18\r \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x10R\btemplate\x12E\n" +
+	"\rservice_ports\x18\x14 \x01(\v2 .rattan.registry.v1.ServicePortsR\fservicePorts\x129\n" +
+	"\x13default_certificate\x18\x15 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x12defaultCertificate\x12(\n" +
+	"\n" +
+	"https_port\x18\x16 \x01(\rB\t\xbaH\x06*\x04\x18\xff\xff\x03R\thttpsPort\x12#\n" +
+	"\asnippet\x18\x17 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x01R\asnippet\"\xe2\x01\n" +
 	"\bListener\x12\x1e\n" +
 	"\x04name\x18\x01 \x01(\tB\n" +
 	"\xbaH\a\xc8\x01\x01r\x02\x18?R\x04name\x12\x1e\n" +
 	"\x04bind\x18\x02 \x01(\tB\n" +
-	"\xbaH\a\xc8\x01\x01r\x02\x18@R\x04bind\"\xcb\x01\n" +
+	"\xbaH\a\xc8\x01\x01r\x02\x18@R\x04bind\x12\x10\n" +
+	"\x03tls\x18\x03 \x01(\bR\x03tls\x128\n" +
+	"\x0ftrusted_proxies\x18\x04 \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\x80\x02\"\x04r\x02\x18@R\x0etrustedProxies\x12%\n" +
+	"\x0eproxy_protocol\x18\x05 \x01(\bR\rproxyProtocol\x12#\n" +
+	"\asnippet\x18\x06 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x01R\asnippet\"\x8e\x01\n" +
+	"\fServicePorts\x12\x1a\n" +
+	"\bdisabled\x18\x01 \x01(\bR\bdisabled\x12!\n" +
+	"\aaddress\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18@R\aaddress\x12?\n" +
+	"\x13proxy_protocol_from\x18\x03 \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\x80\x02\"\x04r\x02\x18@R\x11proxyProtocolFrom\"\xcb\x01\n" +
 	"\vAppSelector\x121\n" +
 	"\vid_prefixes\x18\x01 \x03(\tB\x10\xbaH\r\x92\x01\n" +
 	"\x10\x80\x02\"\x05r\x03\x18\xff\x01R\n" +
@@ -528,7 +690,7 @@ const file_rattan_registry_v1_group_proto_rawDesc = "" +
 	"\x06labels\x18\x02 \x03(\v2+.rattan.registry.v1.AppSelector.LabelsEntryB\t\xbaH\x06\x9a\x01\x03\x10\x80\x02R\x06labels\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd0\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x84\x02\n" +
 	"\n" +
 	"DefaultAcl\x12%\n" +
 	"\x05hosts\x18\x01 \x03(\tB\x0f\xbaH\f\x92\x01\t\x10 \"\x05r\x03\x18\x80\bR\x05hosts\x12%\n" +
@@ -537,7 +699,8 @@ const file_rattan_registry_v1_group_proto_rawDesc = "" +
 	"expression\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\n" +
 	"expression\x12\x1b\n" +
 	"\x04port\x18\x04 \x01(\tB\a\xbaH\x04r\x02\x18?R\x04port\x12-\n" +
-	"\tlisteners\x18\x05 \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\x80\x02\"\x04r\x02\x18?R\tlisteners\"\xe1\x01\n" +
+	"\tlisteners\x18\x05 \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\x80\x02\"\x04r\x02\x18?R\tlisteners\x122\n" +
+	"\x06policy\x18\x06 \x01(\v2\x1a.rattan.registry.v1.PolicyR\x06policy\"\xe1\x01\n" +
 	"\bTimeouts\x12G\n" +
 	"\aconnect\x18\x01 \x01(\v2\x19.google.protobuf.DurationB\x12\xbaH\x0f\xaa\x01\f\"\x04\b\x80\xc8~2\x04\x10\xc0\x84=R\aconnect\x12E\n" +
 	"\x06client\x18\x02 \x01(\v2\x19.google.protobuf.DurationB\x12\xbaH\x0f\xaa\x01\f\"\x04\b\x80\xc8~2\x04\x10\xc0\x84=R\x06client\x12E\n" +
@@ -557,37 +720,41 @@ func file_rattan_registry_v1_group_proto_rawDescGZIP() []byte {
 	return file_rattan_registry_v1_group_proto_rawDescData
 }
 
-var file_rattan_registry_v1_group_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_rattan_registry_v1_group_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_rattan_registry_v1_group_proto_goTypes = []any{
 	(*ProxyGroup)(nil),            // 0: rattan.registry.v1.ProxyGroup
 	(*Listener)(nil),              // 1: rattan.registry.v1.Listener
-	(*AppSelector)(nil),           // 2: rattan.registry.v1.AppSelector
-	(*DefaultAcl)(nil),            // 3: rattan.registry.v1.DefaultAcl
-	(*Timeouts)(nil),              // 4: rattan.registry.v1.Timeouts
-	(*ProxyGroupStatus)(nil),      // 5: rattan.registry.v1.ProxyGroupStatus
-	nil,                           // 6: rattan.registry.v1.AppSelector.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 8: google.protobuf.Duration
-	(*v1.Finding)(nil),            // 9: rattan.types.v1.Finding
+	(*ServicePorts)(nil),          // 2: rattan.registry.v1.ServicePorts
+	(*AppSelector)(nil),           // 3: rattan.registry.v1.AppSelector
+	(*DefaultAcl)(nil),            // 4: rattan.registry.v1.DefaultAcl
+	(*Timeouts)(nil),              // 5: rattan.registry.v1.Timeouts
+	(*ProxyGroupStatus)(nil),      // 6: rattan.registry.v1.ProxyGroupStatus
+	nil,                           // 7: rattan.registry.v1.AppSelector.LabelsEntry
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*Policy)(nil),                // 9: rattan.registry.v1.Policy
+	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
+	(*v1.Finding)(nil),            // 11: rattan.types.v1.Finding
 }
 var file_rattan_registry_v1_group_proto_depIdxs = []int32{
-	7,  // 0: rattan.registry.v1.ProxyGroup.create_time:type_name -> google.protobuf.Timestamp
-	7,  // 1: rattan.registry.v1.ProxyGroup.update_time:type_name -> google.protobuf.Timestamp
-	5,  // 2: rattan.registry.v1.ProxyGroup.status:type_name -> rattan.registry.v1.ProxyGroupStatus
+	8,  // 0: rattan.registry.v1.ProxyGroup.create_time:type_name -> google.protobuf.Timestamp
+	8,  // 1: rattan.registry.v1.ProxyGroup.update_time:type_name -> google.protobuf.Timestamp
+	6,  // 2: rattan.registry.v1.ProxyGroup.status:type_name -> rattan.registry.v1.ProxyGroupStatus
 	1,  // 3: rattan.registry.v1.ProxyGroup.listeners:type_name -> rattan.registry.v1.Listener
-	2,  // 4: rattan.registry.v1.ProxyGroup.apps:type_name -> rattan.registry.v1.AppSelector
-	3,  // 5: rattan.registry.v1.ProxyGroup.default_acl:type_name -> rattan.registry.v1.DefaultAcl
-	4,  // 6: rattan.registry.v1.ProxyGroup.timeouts:type_name -> rattan.registry.v1.Timeouts
-	6,  // 7: rattan.registry.v1.AppSelector.labels:type_name -> rattan.registry.v1.AppSelector.LabelsEntry
-	8,  // 8: rattan.registry.v1.Timeouts.connect:type_name -> google.protobuf.Duration
-	8,  // 9: rattan.registry.v1.Timeouts.client:type_name -> google.protobuf.Duration
-	8,  // 10: rattan.registry.v1.Timeouts.server:type_name -> google.protobuf.Duration
-	9,  // 11: rattan.registry.v1.ProxyGroupStatus.findings:type_name -> rattan.types.v1.Finding
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	3,  // 4: rattan.registry.v1.ProxyGroup.apps:type_name -> rattan.registry.v1.AppSelector
+	4,  // 5: rattan.registry.v1.ProxyGroup.default_acl:type_name -> rattan.registry.v1.DefaultAcl
+	5,  // 6: rattan.registry.v1.ProxyGroup.timeouts:type_name -> rattan.registry.v1.Timeouts
+	2,  // 7: rattan.registry.v1.ProxyGroup.service_ports:type_name -> rattan.registry.v1.ServicePorts
+	7,  // 8: rattan.registry.v1.AppSelector.labels:type_name -> rattan.registry.v1.AppSelector.LabelsEntry
+	9,  // 9: rattan.registry.v1.DefaultAcl.policy:type_name -> rattan.registry.v1.Policy
+	10, // 10: rattan.registry.v1.Timeouts.connect:type_name -> google.protobuf.Duration
+	10, // 11: rattan.registry.v1.Timeouts.client:type_name -> google.protobuf.Duration
+	10, // 12: rattan.registry.v1.Timeouts.server:type_name -> google.protobuf.Duration
+	11, // 13: rattan.registry.v1.ProxyGroupStatus.findings:type_name -> rattan.types.v1.Finding
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_rattan_registry_v1_group_proto_init() }
@@ -595,13 +762,14 @@ func file_rattan_registry_v1_group_proto_init() {
 	if File_rattan_registry_v1_group_proto != nil {
 		return
 	}
+	file_rattan_registry_v1_policy_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rattan_registry_v1_group_proto_rawDesc), len(file_rattan_registry_v1_group_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

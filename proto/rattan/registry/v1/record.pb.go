@@ -40,6 +40,7 @@ type Record struct {
 	//	*Record_Ensemble
 	//	*Record_Roll
 	//	*Record_Firewall
+	//	*Record_Certificate
 	Kind isRecord_Kind `protobuf_oneof:"kind"`
 	// The values that are masked in the app or the ensemble. Only WatchUnmasked sets it, and writes ignore it.
 	Credentials   *Credentials `protobuf:"bytes,100,opt,name=credentials,proto3" json:"credentials,omitempty"`
@@ -174,6 +175,15 @@ func (x *Record) GetFirewall() *Firewall {
 	return nil
 }
 
+func (x *Record) GetCertificate() *Certificate {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Certificate); ok {
+			return x.Certificate
+		}
+	}
+	return nil
+}
+
 func (x *Record) GetCredentials() *Credentials {
 	if x != nil {
 		return x.Credentials
@@ -235,6 +245,11 @@ type Record_Firewall struct {
 	Firewall *Firewall `protobuf:"bytes,8,opt,name=firewall,proto3,oneof"`
 }
 
+type Record_Certificate struct {
+	// A certificate.
+	Certificate *Certificate `protobuf:"bytes,7,opt,name=certificate,proto3,oneof"`
+}
+
 func (*Record_App) isRecord_Kind() {}
 
 func (*Record_Task) isRecord_Kind() {}
@@ -254,6 +269,8 @@ func (*Record_Ensemble) isRecord_Kind() {}
 func (*Record_Roll) isRecord_Kind() {}
 
 func (*Record_Firewall) isRecord_Kind() {}
+
+func (*Record_Certificate) isRecord_Kind() {}
 
 // Credentials is the entries of a record that replies show as "********", with their real values.
 type Credentials struct {
@@ -426,7 +443,7 @@ var File_rattan_registry_v1_record_proto protoreflect.FileDescriptor
 
 const file_rattan_registry_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1frattan/registry/v1/record.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1frattan/registry/v1/access.proto\x1a\x1crattan/registry/v1/acl.proto\x1a\x1crattan/registry/v1/app.proto\x1a!rattan/registry/v1/ensemble.proto\x1a!rattan/registry/v1/firewall.proto\x1a\x1erattan/registry/v1/group.proto\x1a\x1drattan/registry/v1/roll.proto\x1a\x1drattan/registry/v1/task.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1drattan/types/v1/section.proto\"\xe2\x04\n" +
+	"\x1frattan/registry/v1/record.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1frattan/registry/v1/access.proto\x1a\x1crattan/registry/v1/acl.proto\x1a\x1crattan/registry/v1/app.proto\x1a$rattan/registry/v1/certificate.proto\x1a!rattan/registry/v1/ensemble.proto\x1a!rattan/registry/v1/firewall.proto\x1a\x1erattan/registry/v1/group.proto\x1a\x1drattan/registry/v1/roll.proto\x1a\x1drattan/registry/v1/task.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1drattan/types/v1/section.proto\"\xa7\x05\n" +
 	"\x06Record\x12+\n" +
 	"\x03app\x18\x01 \x01(\v2\x17.rattan.registry.v1.AppH\x00R\x03app\x12.\n" +
 	"\x04task\x18\x02 \x01(\v2\x18.rattan.registry.v1.TaskH\x00R\x04task\x12+\n" +
@@ -440,7 +457,8 @@ const file_rattan_registry_v1_record_proto_rawDesc = "" +
 	"revocation\x12:\n" +
 	"\bensemble\x18\x06 \x01(\v2\x1c.rattan.registry.v1.EnsembleH\x00R\bensemble\x12.\n" +
 	"\x04roll\x18\t \x01(\v2\x18.rattan.registry.v1.RollH\x00R\x04roll\x12:\n" +
-	"\bfirewall\x18\b \x01(\v2\x1c.rattan.registry.v1.FirewallH\x00R\bfirewall\x12A\n" +
+	"\bfirewall\x18\b \x01(\v2\x1c.rattan.registry.v1.FirewallH\x00R\bfirewall\x12C\n" +
+	"\vcertificate\x18\a \x01(\v2\x1f.rattan.registry.v1.CertificateH\x00R\vcertificate\x12A\n" +
 	"\vcredentials\x18d \x01(\v2\x1f.rattan.registry.v1.CredentialsR\vcredentialsB\x06\n" +
 	"\x04kind\"\x89\x03\n" +
 	"\vCredentials\x12:\n" +
@@ -494,8 +512,9 @@ var file_rattan_registry_v1_record_proto_goTypes = []any{
 	(*Ensemble)(nil),    // 12: rattan.registry.v1.Ensemble
 	(*Roll)(nil),        // 13: rattan.registry.v1.Roll
 	(*Firewall)(nil),    // 14: rattan.registry.v1.Firewall
-	(*v1.Section)(nil),  // 15: rattan.types.v1.Section
-	(*v1.Finding)(nil),  // 16: rattan.types.v1.Finding
+	(*Certificate)(nil), // 15: rattan.registry.v1.Certificate
+	(*v1.Section)(nil),  // 16: rattan.types.v1.Section
+	(*v1.Finding)(nil),  // 17: rattan.types.v1.Finding
 }
 var file_rattan_registry_v1_record_proto_depIdxs = []int32{
 	6,  // 0: rattan.registry.v1.Record.app:type_name -> rattan.registry.v1.App
@@ -508,17 +527,18 @@ var file_rattan_registry_v1_record_proto_depIdxs = []int32{
 	12, // 7: rattan.registry.v1.Record.ensemble:type_name -> rattan.registry.v1.Ensemble
 	13, // 8: rattan.registry.v1.Record.roll:type_name -> rattan.registry.v1.Roll
 	14, // 9: rattan.registry.v1.Record.firewall:type_name -> rattan.registry.v1.Firewall
-	1,  // 10: rattan.registry.v1.Record.credentials:type_name -> rattan.registry.v1.Credentials
-	3,  // 11: rattan.registry.v1.Credentials.env:type_name -> rattan.registry.v1.Credentials.EnvEntry
-	4,  // 12: rattan.registry.v1.Credentials.labels:type_name -> rattan.registry.v1.Credentials.LabelsEntry
-	5,  // 13: rattan.registry.v1.Credentials.settings:type_name -> rattan.registry.v1.Credentials.SettingsEntry
-	15, // 14: rattan.registry.v1.Hold.last_good:type_name -> rattan.types.v1.Section
-	16, // 15: rattan.registry.v1.Hold.findings:type_name -> rattan.types.v1.Finding
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	15, // 10: rattan.registry.v1.Record.certificate:type_name -> rattan.registry.v1.Certificate
+	1,  // 11: rattan.registry.v1.Record.credentials:type_name -> rattan.registry.v1.Credentials
+	3,  // 12: rattan.registry.v1.Credentials.env:type_name -> rattan.registry.v1.Credentials.EnvEntry
+	4,  // 13: rattan.registry.v1.Credentials.labels:type_name -> rattan.registry.v1.Credentials.LabelsEntry
+	5,  // 14: rattan.registry.v1.Credentials.settings:type_name -> rattan.registry.v1.Credentials.SettingsEntry
+	16, // 15: rattan.registry.v1.Hold.last_good:type_name -> rattan.types.v1.Section
+	17, // 16: rattan.registry.v1.Hold.findings:type_name -> rattan.types.v1.Finding
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_rattan_registry_v1_record_proto_init() }
@@ -529,6 +549,7 @@ func file_rattan_registry_v1_record_proto_init() {
 	file_rattan_registry_v1_access_proto_init()
 	file_rattan_registry_v1_acl_proto_init()
 	file_rattan_registry_v1_app_proto_init()
+	file_rattan_registry_v1_certificate_proto_init()
 	file_rattan_registry_v1_ensemble_proto_init()
 	file_rattan_registry_v1_firewall_proto_init()
 	file_rattan_registry_v1_group_proto_init()
@@ -545,6 +566,7 @@ func file_rattan_registry_v1_record_proto_init() {
 		(*Record_Ensemble)(nil),
 		(*Record_Roll)(nil),
 		(*Record_Firewall)(nil),
+		(*Record_Certificate)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -2927,7 +2927,7 @@ var File_rattan_registry_v1_registry_proto protoreflect.FileDescriptor
 
 const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"\n" +
-	"!rattan/registry/v1/registry.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1frattan/registry/v1/access.proto\x1a\x1crattan/registry/v1/acl.proto\x1a\x1crattan/registry/v1/app.proto\x1a\x1frattan/registry/v1/backup.proto\x1a!rattan/registry/v1/ensemble.proto\x1a!rattan/registry/v1/firewall.proto\x1a\x1erattan/registry/v1/group.proto\x1a rattan/registry/v1/history.proto\x1a\x1frattan/registry/v1/record.proto\x1a\x1drattan/registry/v1/roll.proto\x1a\x1frattan/registry/v1/source.proto\x1a\x1drattan/registry/v1/task.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1erattan/types/v1/position.proto\"'\n" +
+	"!rattan/registry/v1/registry.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1frattan/registry/v1/access.proto\x1a\x1crattan/registry/v1/acl.proto\x1a\x1crattan/registry/v1/app.proto\x1a\x1frattan/registry/v1/backup.proto\x1a$rattan/registry/v1/certificate.proto\x1a!rattan/registry/v1/ensemble.proto\x1a!rattan/registry/v1/firewall.proto\x1a\x1erattan/registry/v1/group.proto\x1a rattan/registry/v1/history.proto\x1a\x1frattan/registry/v1/record.proto\x1a\x1drattan/registry/v1/roll.proto\x1a\x1frattan/registry/v1/source.proto\x1a\x1drattan/registry/v1/task.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1erattan/types/v1/position.proto\"'\n" +
 	"\rGetAppRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\xf3\x01\n" +
 	"\x0fListAppsRequest\x12$\n" +
@@ -3123,7 +3123,7 @@ const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"\bfindings\x18\x02 \x03(\v2\x18.rattan.types.v1.FindingR\bfindings\"4\n" +
 	"\x1aDeleteBambooServiceRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\x1d\n" +
-	"\x1bDeleteBambooServiceResponse2\x8e2\n" +
+	"\x1bDeleteBambooServiceResponse2\xce7\n" +
 	"\x0fRegistryService\x12a\n" +
 	"\x06GetApp\x12!.rattan.registry.v1.GetAppRequest\x1a\x17.rattan.registry.v1.App\"\x1b\x82\xd3\xe4\x93\x02\x12\x12\x10/v1/apps/{id=**}\x90\x02\x01\x12j\n" +
 	"\bListApps\x12#.rattan.registry.v1.ListAppsRequest\x1a$.rattan.registry.v1.ListAppsResponse\"\x13\x82\xd3\xe4\x93\x02\n" +
@@ -3149,7 +3149,12 @@ const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"/v1/groups\x90\x02\x01\x12\x7f\n" +
 	"\rPutProxyGroup\x12(.rattan.registry.v1.PutProxyGroupRequest\x1a\x1e.rattan.registry.v1.ProxyGroup\"$\x82\xd3\xe4\x93\x02\x1b:\x05group\x1a\x12/v1/groups/{id=**}\x90\x02\x02\x12\x82\x01\n" +
 	"\x10UpdateProxyGroup\x12+.rattan.registry.v1.UpdateProxyGroupRequest\x1a\x1e.rattan.registry.v1.ProxyGroup\"!\x82\xd3\xe4\x93\x02\x1b:\x05group2\x12/v1/groups/{id=**}\x12\x7f\n" +
-	"\x10DeleteProxyGroup\x12+.rattan.registry.v1.DeleteProxyGroupRequest\x1a\".rattan.registry.v1.DeleteResponse\"\x1a\x82\xd3\xe4\x93\x02\x14*\x12/v1/groups/{id=**}\x12u\n" +
+	"\x10DeleteProxyGroup\x12+.rattan.registry.v1.DeleteProxyGroupRequest\x1a\".rattan.registry.v1.DeleteResponse\"\x1a\x82\xd3\xe4\x93\x02\x14*\x12/v1/groups/{id=**}\x12\x81\x01\n" +
+	"\x0eGetCertificate\x12).rattan.registry.v1.GetCertificateRequest\x1a\x1f.rattan.registry.v1.Certificate\"#\x82\xd3\xe4\x93\x02\x1a\x12\x18/v1/certificates/{id=**}\x90\x02\x01\x12\x8a\x01\n" +
+	"\x10ListCertificates\x12+.rattan.registry.v1.ListCertificatesRequest\x1a,.rattan.registry.v1.ListCertificatesResponse\"\x1b\x82\xd3\xe4\x93\x02\x12\x12\x10/v1/certificates\x90\x02\x01\x12\x8e\x01\n" +
+	"\x0ePutCertificate\x12).rattan.registry.v1.PutCertificateRequest\x1a\x1f.rattan.registry.v1.Certificate\"0\x82\xd3\xe4\x93\x02':\vcertificate\x1a\x18/v1/certificates/{id=**}\x90\x02\x02\x12\x91\x01\n" +
+	"\x11UpdateCertificate\x12,.rattan.registry.v1.UpdateCertificateRequest\x1a\x1f.rattan.registry.v1.Certificate\"-\x82\xd3\xe4\x93\x02':\vcertificate2\x18/v1/certificates/{id=**}\x12\x87\x01\n" +
+	"\x11DeleteCertificate\x12,.rattan.registry.v1.DeleteCertificateRequest\x1a\".rattan.registry.v1.DeleteResponse\" \x82\xd3\xe4\x93\x02\x1a*\x18/v1/certificates/{id=**}\x12u\n" +
 	"\vGetEnsemble\x12&.rattan.registry.v1.GetEnsembleRequest\x1a\x1c.rattan.registry.v1.Ensemble\" \x82\xd3\xe4\x93\x02\x17\x12\x15/v1/ensembles/{id=**}\x90\x02\x01\x12~\n" +
 	"\rListEnsembles\x12(.rattan.registry.v1.ListEnsemblesRequest\x1a).rattan.registry.v1.ListEnsemblesResponse\"\x18\x82\xd3\xe4\x93\x02\x0f\x12\r/v1/ensembles\x90\x02\x01\x12\x7f\n" +
 	"\vPutEnsemble\x12&.rattan.registry.v1.PutEnsembleRequest\x1a\x1c.rattan.registry.v1.Ensemble\"*\x82\xd3\xe4\x93\x02!:\bensemble\x1a\x15/v1/ensembles/{id=**}\x90\x02\x02\x12\x82\x01\n" +
@@ -3264,194 +3269,211 @@ var file_rattan_registry_v1_registry_proto_goTypes = []any{
 	(*Source)(nil),                      // 57: rattan.registry.v1.Source
 	(*Hold)(nil),                        // 58: rattan.registry.v1.Hold
 	(*BambooService)(nil),               // 59: rattan.registry.v1.BambooService
-	(*GetEnsembleRequest)(nil),          // 60: rattan.registry.v1.GetEnsembleRequest
-	(*ListEnsemblesRequest)(nil),        // 61: rattan.registry.v1.ListEnsemblesRequest
-	(*PutEnsembleRequest)(nil),          // 62: rattan.registry.v1.PutEnsembleRequest
-	(*UpdateEnsembleRequest)(nil),       // 63: rattan.registry.v1.UpdateEnsembleRequest
-	(*DeleteEnsembleRequest)(nil),       // 64: rattan.registry.v1.DeleteEnsembleRequest
-	(*RetryEnsembleRequest)(nil),        // 65: rattan.registry.v1.RetryEnsembleRequest
-	(*GetFirewallRequest)(nil),          // 66: rattan.registry.v1.GetFirewallRequest
-	(*ListFirewallsRequest)(nil),        // 67: rattan.registry.v1.ListFirewallsRequest
-	(*PutFirewallRequest)(nil),          // 68: rattan.registry.v1.PutFirewallRequest
-	(*UpdateFirewallRequest)(nil),       // 69: rattan.registry.v1.UpdateFirewallRequest
-	(*DeleteFirewallRequest)(nil),       // 70: rattan.registry.v1.DeleteFirewallRequest
-	(*ListHistoryRequest)(nil),          // 71: rattan.registry.v1.ListHistoryRequest
-	(*ListChangesRequest)(nil),          // 72: rattan.registry.v1.ListChangesRequest
-	(*RollbackRequest)(nil),             // 73: rattan.registry.v1.RollbackRequest
-	(*BackupRequest)(nil),               // 74: rattan.registry.v1.BackupRequest
-	(*RestoreRequest)(nil),              // 75: rattan.registry.v1.RestoreRequest
-	(*GetCallerRequest)(nil),            // 76: rattan.registry.v1.GetCallerRequest
-	(*CreateTokenRequest)(nil),          // 77: rattan.registry.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),           // 78: rattan.registry.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),          // 79: rattan.registry.v1.RevokeTokenRequest
-	(*RevokeCertificateRequest)(nil),    // 80: rattan.registry.v1.RevokeCertificateRequest
-	(*ListRevocationsRequest)(nil),      // 81: rattan.registry.v1.ListRevocationsRequest
-	(*WatchAccessRequest)(nil),          // 82: rattan.registry.v1.WatchAccessRequest
-	(*Ensemble)(nil),                    // 83: rattan.registry.v1.Ensemble
-	(*ListEnsemblesResponse)(nil),       // 84: rattan.registry.v1.ListEnsemblesResponse
-	(*Firewall)(nil),                    // 85: rattan.registry.v1.Firewall
-	(*ListFirewallsResponse)(nil),       // 86: rattan.registry.v1.ListFirewallsResponse
-	(*ListHistoryResponse)(nil),         // 87: rattan.registry.v1.ListHistoryResponse
-	(*ListChangesResponse)(nil),         // 88: rattan.registry.v1.ListChangesResponse
-	(*BackupResponse)(nil),              // 89: rattan.registry.v1.BackupResponse
-	(*RestoreResponse)(nil),             // 90: rattan.registry.v1.RestoreResponse
-	(*Caller)(nil),                      // 91: rattan.registry.v1.Caller
-	(*CreateTokenResponse)(nil),         // 92: rattan.registry.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),          // 93: rattan.registry.v1.ListTokensResponse
-	(*Token)(nil),                       // 94: rattan.registry.v1.Token
-	(*Revocation)(nil),                  // 95: rattan.registry.v1.Revocation
-	(*ListRevocationsResponse)(nil),     // 96: rattan.registry.v1.ListRevocationsResponse
-	(*WatchAccessResponse)(nil),         // 97: rattan.registry.v1.WatchAccessResponse
+	(*GetCertificateRequest)(nil),       // 60: rattan.registry.v1.GetCertificateRequest
+	(*ListCertificatesRequest)(nil),     // 61: rattan.registry.v1.ListCertificatesRequest
+	(*PutCertificateRequest)(nil),       // 62: rattan.registry.v1.PutCertificateRequest
+	(*UpdateCertificateRequest)(nil),    // 63: rattan.registry.v1.UpdateCertificateRequest
+	(*DeleteCertificateRequest)(nil),    // 64: rattan.registry.v1.DeleteCertificateRequest
+	(*GetEnsembleRequest)(nil),          // 65: rattan.registry.v1.GetEnsembleRequest
+	(*ListEnsemblesRequest)(nil),        // 66: rattan.registry.v1.ListEnsemblesRequest
+	(*PutEnsembleRequest)(nil),          // 67: rattan.registry.v1.PutEnsembleRequest
+	(*UpdateEnsembleRequest)(nil),       // 68: rattan.registry.v1.UpdateEnsembleRequest
+	(*DeleteEnsembleRequest)(nil),       // 69: rattan.registry.v1.DeleteEnsembleRequest
+	(*RetryEnsembleRequest)(nil),        // 70: rattan.registry.v1.RetryEnsembleRequest
+	(*GetFirewallRequest)(nil),          // 71: rattan.registry.v1.GetFirewallRequest
+	(*ListFirewallsRequest)(nil),        // 72: rattan.registry.v1.ListFirewallsRequest
+	(*PutFirewallRequest)(nil),          // 73: rattan.registry.v1.PutFirewallRequest
+	(*UpdateFirewallRequest)(nil),       // 74: rattan.registry.v1.UpdateFirewallRequest
+	(*DeleteFirewallRequest)(nil),       // 75: rattan.registry.v1.DeleteFirewallRequest
+	(*ListHistoryRequest)(nil),          // 76: rattan.registry.v1.ListHistoryRequest
+	(*ListChangesRequest)(nil),          // 77: rattan.registry.v1.ListChangesRequest
+	(*RollbackRequest)(nil),             // 78: rattan.registry.v1.RollbackRequest
+	(*BackupRequest)(nil),               // 79: rattan.registry.v1.BackupRequest
+	(*RestoreRequest)(nil),              // 80: rattan.registry.v1.RestoreRequest
+	(*GetCallerRequest)(nil),            // 81: rattan.registry.v1.GetCallerRequest
+	(*CreateTokenRequest)(nil),          // 82: rattan.registry.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),           // 83: rattan.registry.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),          // 84: rattan.registry.v1.RevokeTokenRequest
+	(*RevokeCertificateRequest)(nil),    // 85: rattan.registry.v1.RevokeCertificateRequest
+	(*ListRevocationsRequest)(nil),      // 86: rattan.registry.v1.ListRevocationsRequest
+	(*WatchAccessRequest)(nil),          // 87: rattan.registry.v1.WatchAccessRequest
+	(*Certificate)(nil),                 // 88: rattan.registry.v1.Certificate
+	(*ListCertificatesResponse)(nil),    // 89: rattan.registry.v1.ListCertificatesResponse
+	(*Ensemble)(nil),                    // 90: rattan.registry.v1.Ensemble
+	(*ListEnsemblesResponse)(nil),       // 91: rattan.registry.v1.ListEnsemblesResponse
+	(*Firewall)(nil),                    // 92: rattan.registry.v1.Firewall
+	(*ListFirewallsResponse)(nil),       // 93: rattan.registry.v1.ListFirewallsResponse
+	(*ListHistoryResponse)(nil),         // 94: rattan.registry.v1.ListHistoryResponse
+	(*ListChangesResponse)(nil),         // 95: rattan.registry.v1.ListChangesResponse
+	(*BackupResponse)(nil),              // 96: rattan.registry.v1.BackupResponse
+	(*RestoreResponse)(nil),             // 97: rattan.registry.v1.RestoreResponse
+	(*Caller)(nil),                      // 98: rattan.registry.v1.Caller
+	(*CreateTokenResponse)(nil),         // 99: rattan.registry.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),          // 100: rattan.registry.v1.ListTokensResponse
+	(*Token)(nil),                       // 101: rattan.registry.v1.Token
+	(*Revocation)(nil),                  // 102: rattan.registry.v1.Revocation
+	(*ListRevocationsResponse)(nil),     // 103: rattan.registry.v1.ListRevocationsResponse
+	(*WatchAccessResponse)(nil),         // 104: rattan.registry.v1.WatchAccessResponse
 }
 var file_rattan_registry_v1_registry_proto_depIdxs = []int32{
-	47, // 0: rattan.registry.v1.ListAppsResponse.apps:type_name -> rattan.registry.v1.App
-	47, // 1: rattan.registry.v1.PutAppRequest.app:type_name -> rattan.registry.v1.App
-	47, // 2: rattan.registry.v1.UpdateAppRequest.app:type_name -> rattan.registry.v1.App
-	48, // 3: rattan.registry.v1.UpdateAppRequest.update_mask:type_name -> google.protobuf.FieldMask
-	49, // 4: rattan.registry.v1.ListTasksRequest.state:type_name -> rattan.registry.v1.Task.State
-	50, // 5: rattan.registry.v1.ListTasksResponse.tasks:type_name -> rattan.registry.v1.Task
-	50, // 6: rattan.registry.v1.PutTaskRequest.task:type_name -> rattan.registry.v1.Task
-	50, // 7: rattan.registry.v1.UpdateTaskRequest.task:type_name -> rattan.registry.v1.Task
-	48, // 8: rattan.registry.v1.UpdateTaskRequest.update_mask:type_name -> google.protobuf.FieldMask
-	51, // 9: rattan.registry.v1.ListAclsRequest.origin:type_name -> rattan.registry.v1.Acl.Origin
-	52, // 10: rattan.registry.v1.ListAclsResponse.acls:type_name -> rattan.registry.v1.Acl
-	52, // 11: rattan.registry.v1.PutAclRequest.acl:type_name -> rattan.registry.v1.Acl
-	52, // 12: rattan.registry.v1.UpdateAclRequest.acl:type_name -> rattan.registry.v1.Acl
-	48, // 13: rattan.registry.v1.UpdateAclRequest.update_mask:type_name -> google.protobuf.FieldMask
-	53, // 14: rattan.registry.v1.ListProxyGroupsResponse.groups:type_name -> rattan.registry.v1.ProxyGroup
-	53, // 15: rattan.registry.v1.PutProxyGroupRequest.group:type_name -> rattan.registry.v1.ProxyGroup
-	53, // 16: rattan.registry.v1.UpdateProxyGroupRequest.group:type_name -> rattan.registry.v1.ProxyGroup
-	48, // 17: rattan.registry.v1.UpdateProxyGroupRequest.update_mask:type_name -> google.protobuf.FieldMask
-	54, // 18: rattan.registry.v1.ApplyRequest.records:type_name -> rattan.registry.v1.Record
-	27, // 19: rattan.registry.v1.ApplyRequest.deletes:type_name -> rattan.registry.v1.Deletion
-	29, // 20: rattan.registry.v1.ApplyResponse.results:type_name -> rattan.registry.v1.ApplyResult
-	55, // 21: rattan.registry.v1.ApplyResponse.findings:type_name -> rattan.types.v1.Finding
-	0,  // 22: rattan.registry.v1.ApplyResult.action:type_name -> rattan.registry.v1.ApplyResult.Action
-	54, // 23: rattan.registry.v1.ApplyResult.before:type_name -> rattan.registry.v1.Record
-	54, // 24: rattan.registry.v1.ApplyResult.after:type_name -> rattan.registry.v1.Record
-	56, // 25: rattan.registry.v1.WatchRequest.after:type_name -> rattan.types.v1.Position
-	56, // 26: rattan.registry.v1.WatchResponse.position:type_name -> rattan.types.v1.Position
-	54, // 27: rattan.registry.v1.WatchResponse.records:type_name -> rattan.registry.v1.Record
-	56, // 28: rattan.registry.v1.Store.position:type_name -> rattan.types.v1.Position
-	46, // 29: rattan.registry.v1.Store.records:type_name -> rattan.registry.v1.Store.RecordsEntry
-	57, // 30: rattan.registry.v1.ListSourcesResponse.sources:type_name -> rattan.registry.v1.Source
-	58, // 31: rattan.registry.v1.HoldSectionsRequest.holds:type_name -> rattan.registry.v1.Hold
-	59, // 32: rattan.registry.v1.PutBambooServiceRequest.service:type_name -> rattan.registry.v1.BambooService
-	29, // 33: rattan.registry.v1.PutBambooServiceResponse.result:type_name -> rattan.registry.v1.ApplyResult
-	55, // 34: rattan.registry.v1.PutBambooServiceResponse.findings:type_name -> rattan.types.v1.Finding
-	1,  // 35: rattan.registry.v1.RegistryService.GetApp:input_type -> rattan.registry.v1.GetAppRequest
-	2,  // 36: rattan.registry.v1.RegistryService.ListApps:input_type -> rattan.registry.v1.ListAppsRequest
-	4,  // 37: rattan.registry.v1.RegistryService.PutApp:input_type -> rattan.registry.v1.PutAppRequest
-	5,  // 38: rattan.registry.v1.RegistryService.UpdateApp:input_type -> rattan.registry.v1.UpdateAppRequest
-	6,  // 39: rattan.registry.v1.RegistryService.DeleteApp:input_type -> rattan.registry.v1.DeleteAppRequest
-	7,  // 40: rattan.registry.v1.RegistryService.GetTask:input_type -> rattan.registry.v1.GetTaskRequest
-	8,  // 41: rattan.registry.v1.RegistryService.ListTasks:input_type -> rattan.registry.v1.ListTasksRequest
-	10, // 42: rattan.registry.v1.RegistryService.PutTask:input_type -> rattan.registry.v1.PutTaskRequest
-	11, // 43: rattan.registry.v1.RegistryService.UpdateTask:input_type -> rattan.registry.v1.UpdateTaskRequest
-	12, // 44: rattan.registry.v1.RegistryService.DeleteTask:input_type -> rattan.registry.v1.DeleteTaskRequest
-	13, // 45: rattan.registry.v1.RegistryService.GetAcl:input_type -> rattan.registry.v1.GetAclRequest
-	14, // 46: rattan.registry.v1.RegistryService.ListAcls:input_type -> rattan.registry.v1.ListAclsRequest
-	16, // 47: rattan.registry.v1.RegistryService.PutAcl:input_type -> rattan.registry.v1.PutAclRequest
-	17, // 48: rattan.registry.v1.RegistryService.UpdateAcl:input_type -> rattan.registry.v1.UpdateAclRequest
-	18, // 49: rattan.registry.v1.RegistryService.DeleteAcl:input_type -> rattan.registry.v1.DeleteAclRequest
-	19, // 50: rattan.registry.v1.RegistryService.GetProxyGroup:input_type -> rattan.registry.v1.GetProxyGroupRequest
-	20, // 51: rattan.registry.v1.RegistryService.ListProxyGroups:input_type -> rattan.registry.v1.ListProxyGroupsRequest
-	22, // 52: rattan.registry.v1.RegistryService.PutProxyGroup:input_type -> rattan.registry.v1.PutProxyGroupRequest
-	23, // 53: rattan.registry.v1.RegistryService.UpdateProxyGroup:input_type -> rattan.registry.v1.UpdateProxyGroupRequest
-	24, // 54: rattan.registry.v1.RegistryService.DeleteProxyGroup:input_type -> rattan.registry.v1.DeleteProxyGroupRequest
-	60, // 55: rattan.registry.v1.RegistryService.GetEnsemble:input_type -> rattan.registry.v1.GetEnsembleRequest
-	61, // 56: rattan.registry.v1.RegistryService.ListEnsembles:input_type -> rattan.registry.v1.ListEnsemblesRequest
-	62, // 57: rattan.registry.v1.RegistryService.PutEnsemble:input_type -> rattan.registry.v1.PutEnsembleRequest
-	63, // 58: rattan.registry.v1.RegistryService.UpdateEnsemble:input_type -> rattan.registry.v1.UpdateEnsembleRequest
-	64, // 59: rattan.registry.v1.RegistryService.DeleteEnsemble:input_type -> rattan.registry.v1.DeleteEnsembleRequest
-	65, // 60: rattan.registry.v1.RegistryService.RetryEnsemble:input_type -> rattan.registry.v1.RetryEnsembleRequest
-	66, // 61: rattan.registry.v1.RegistryService.GetFirewall:input_type -> rattan.registry.v1.GetFirewallRequest
-	67, // 62: rattan.registry.v1.RegistryService.ListFirewalls:input_type -> rattan.registry.v1.ListFirewallsRequest
-	68, // 63: rattan.registry.v1.RegistryService.PutFirewall:input_type -> rattan.registry.v1.PutFirewallRequest
-	69, // 64: rattan.registry.v1.RegistryService.UpdateFirewall:input_type -> rattan.registry.v1.UpdateFirewallRequest
-	70, // 65: rattan.registry.v1.RegistryService.DeleteFirewall:input_type -> rattan.registry.v1.DeleteFirewallRequest
-	26, // 66: rattan.registry.v1.RegistryService.Apply:input_type -> rattan.registry.v1.ApplyRequest
-	26, // 67: rattan.registry.v1.RegistryService.ApplyStream:input_type -> rattan.registry.v1.ApplyRequest
-	30, // 68: rattan.registry.v1.RegistryService.Watch:input_type -> rattan.registry.v1.WatchRequest
-	30, // 69: rattan.registry.v1.RegistryService.WatchUnmasked:input_type -> rattan.registry.v1.WatchRequest
-	32, // 70: rattan.registry.v1.RegistryService.GetStore:input_type -> rattan.registry.v1.GetStoreRequest
-	71, // 71: rattan.registry.v1.RegistryService.ListHistory:input_type -> rattan.registry.v1.ListHistoryRequest
-	72, // 72: rattan.registry.v1.RegistryService.ListChanges:input_type -> rattan.registry.v1.ListChangesRequest
-	73, // 73: rattan.registry.v1.RegistryService.Rollback:input_type -> rattan.registry.v1.RollbackRequest
-	74, // 74: rattan.registry.v1.RegistryService.Backup:input_type -> rattan.registry.v1.BackupRequest
-	75, // 75: rattan.registry.v1.RegistryService.Restore:input_type -> rattan.registry.v1.RestoreRequest
-	76, // 76: rattan.registry.v1.RegistryService.GetCaller:input_type -> rattan.registry.v1.GetCallerRequest
-	77, // 77: rattan.registry.v1.RegistryService.CreateToken:input_type -> rattan.registry.v1.CreateTokenRequest
-	78, // 78: rattan.registry.v1.RegistryService.ListTokens:input_type -> rattan.registry.v1.ListTokensRequest
-	79, // 79: rattan.registry.v1.RegistryService.RevokeToken:input_type -> rattan.registry.v1.RevokeTokenRequest
-	80, // 80: rattan.registry.v1.RegistryService.RevokeCertificate:input_type -> rattan.registry.v1.RevokeCertificateRequest
-	81, // 81: rattan.registry.v1.RegistryService.ListRevocations:input_type -> rattan.registry.v1.ListRevocationsRequest
-	82, // 82: rattan.registry.v1.RegistryService.WatchAccess:input_type -> rattan.registry.v1.WatchAccessRequest
-	34, // 83: rattan.registry.v1.RegistryService.ListSources:input_type -> rattan.registry.v1.ListSourcesRequest
-	36, // 84: rattan.registry.v1.RegistryService.ConfirmRemoval:input_type -> rattan.registry.v1.ConfirmRemovalRequest
-	40, // 85: rattan.registry.v1.RegistryService.RefreshSource:input_type -> rattan.registry.v1.RefreshSourceRequest
-	42, // 86: rattan.registry.v1.RegistryService.PutBambooService:input_type -> rattan.registry.v1.PutBambooServiceRequest
-	44, // 87: rattan.registry.v1.RegistryService.DeleteBambooService:input_type -> rattan.registry.v1.DeleteBambooServiceRequest
-	38, // 88: rattan.registry.v1.RegistryService.HoldSections:input_type -> rattan.registry.v1.HoldSectionsRequest
-	47, // 89: rattan.registry.v1.RegistryService.GetApp:output_type -> rattan.registry.v1.App
-	3,  // 90: rattan.registry.v1.RegistryService.ListApps:output_type -> rattan.registry.v1.ListAppsResponse
-	47, // 91: rattan.registry.v1.RegistryService.PutApp:output_type -> rattan.registry.v1.App
-	47, // 92: rattan.registry.v1.RegistryService.UpdateApp:output_type -> rattan.registry.v1.App
-	25, // 93: rattan.registry.v1.RegistryService.DeleteApp:output_type -> rattan.registry.v1.DeleteResponse
-	50, // 94: rattan.registry.v1.RegistryService.GetTask:output_type -> rattan.registry.v1.Task
-	9,  // 95: rattan.registry.v1.RegistryService.ListTasks:output_type -> rattan.registry.v1.ListTasksResponse
-	50, // 96: rattan.registry.v1.RegistryService.PutTask:output_type -> rattan.registry.v1.Task
-	50, // 97: rattan.registry.v1.RegistryService.UpdateTask:output_type -> rattan.registry.v1.Task
-	25, // 98: rattan.registry.v1.RegistryService.DeleteTask:output_type -> rattan.registry.v1.DeleteResponse
-	52, // 99: rattan.registry.v1.RegistryService.GetAcl:output_type -> rattan.registry.v1.Acl
-	15, // 100: rattan.registry.v1.RegistryService.ListAcls:output_type -> rattan.registry.v1.ListAclsResponse
-	52, // 101: rattan.registry.v1.RegistryService.PutAcl:output_type -> rattan.registry.v1.Acl
-	52, // 102: rattan.registry.v1.RegistryService.UpdateAcl:output_type -> rattan.registry.v1.Acl
-	25, // 103: rattan.registry.v1.RegistryService.DeleteAcl:output_type -> rattan.registry.v1.DeleteResponse
-	53, // 104: rattan.registry.v1.RegistryService.GetProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
-	21, // 105: rattan.registry.v1.RegistryService.ListProxyGroups:output_type -> rattan.registry.v1.ListProxyGroupsResponse
-	53, // 106: rattan.registry.v1.RegistryService.PutProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
-	53, // 107: rattan.registry.v1.RegistryService.UpdateProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
-	25, // 108: rattan.registry.v1.RegistryService.DeleteProxyGroup:output_type -> rattan.registry.v1.DeleteResponse
-	83, // 109: rattan.registry.v1.RegistryService.GetEnsemble:output_type -> rattan.registry.v1.Ensemble
-	84, // 110: rattan.registry.v1.RegistryService.ListEnsembles:output_type -> rattan.registry.v1.ListEnsemblesResponse
-	83, // 111: rattan.registry.v1.RegistryService.PutEnsemble:output_type -> rattan.registry.v1.Ensemble
-	83, // 112: rattan.registry.v1.RegistryService.UpdateEnsemble:output_type -> rattan.registry.v1.Ensemble
-	25, // 113: rattan.registry.v1.RegistryService.DeleteEnsemble:output_type -> rattan.registry.v1.DeleteResponse
-	83, // 114: rattan.registry.v1.RegistryService.RetryEnsemble:output_type -> rattan.registry.v1.Ensemble
-	85, // 115: rattan.registry.v1.RegistryService.GetFirewall:output_type -> rattan.registry.v1.Firewall
-	86, // 116: rattan.registry.v1.RegistryService.ListFirewalls:output_type -> rattan.registry.v1.ListFirewallsResponse
-	85, // 117: rattan.registry.v1.RegistryService.PutFirewall:output_type -> rattan.registry.v1.Firewall
-	85, // 118: rattan.registry.v1.RegistryService.UpdateFirewall:output_type -> rattan.registry.v1.Firewall
-	25, // 119: rattan.registry.v1.RegistryService.DeleteFirewall:output_type -> rattan.registry.v1.DeleteResponse
-	28, // 120: rattan.registry.v1.RegistryService.Apply:output_type -> rattan.registry.v1.ApplyResponse
-	28, // 121: rattan.registry.v1.RegistryService.ApplyStream:output_type -> rattan.registry.v1.ApplyResponse
-	31, // 122: rattan.registry.v1.RegistryService.Watch:output_type -> rattan.registry.v1.WatchResponse
-	31, // 123: rattan.registry.v1.RegistryService.WatchUnmasked:output_type -> rattan.registry.v1.WatchResponse
-	33, // 124: rattan.registry.v1.RegistryService.GetStore:output_type -> rattan.registry.v1.Store
-	87, // 125: rattan.registry.v1.RegistryService.ListHistory:output_type -> rattan.registry.v1.ListHistoryResponse
-	88, // 126: rattan.registry.v1.RegistryService.ListChanges:output_type -> rattan.registry.v1.ListChangesResponse
-	28, // 127: rattan.registry.v1.RegistryService.Rollback:output_type -> rattan.registry.v1.ApplyResponse
-	89, // 128: rattan.registry.v1.RegistryService.Backup:output_type -> rattan.registry.v1.BackupResponse
-	90, // 129: rattan.registry.v1.RegistryService.Restore:output_type -> rattan.registry.v1.RestoreResponse
-	91, // 130: rattan.registry.v1.RegistryService.GetCaller:output_type -> rattan.registry.v1.Caller
-	92, // 131: rattan.registry.v1.RegistryService.CreateToken:output_type -> rattan.registry.v1.CreateTokenResponse
-	93, // 132: rattan.registry.v1.RegistryService.ListTokens:output_type -> rattan.registry.v1.ListTokensResponse
-	94, // 133: rattan.registry.v1.RegistryService.RevokeToken:output_type -> rattan.registry.v1.Token
-	95, // 134: rattan.registry.v1.RegistryService.RevokeCertificate:output_type -> rattan.registry.v1.Revocation
-	96, // 135: rattan.registry.v1.RegistryService.ListRevocations:output_type -> rattan.registry.v1.ListRevocationsResponse
-	97, // 136: rattan.registry.v1.RegistryService.WatchAccess:output_type -> rattan.registry.v1.WatchAccessResponse
-	35, // 137: rattan.registry.v1.RegistryService.ListSources:output_type -> rattan.registry.v1.ListSourcesResponse
-	37, // 138: rattan.registry.v1.RegistryService.ConfirmRemoval:output_type -> rattan.registry.v1.ConfirmRemovalResponse
-	41, // 139: rattan.registry.v1.RegistryService.RefreshSource:output_type -> rattan.registry.v1.RefreshSourceResponse
-	43, // 140: rattan.registry.v1.RegistryService.PutBambooService:output_type -> rattan.registry.v1.PutBambooServiceResponse
-	45, // 141: rattan.registry.v1.RegistryService.DeleteBambooService:output_type -> rattan.registry.v1.DeleteBambooServiceResponse
-	39, // 142: rattan.registry.v1.RegistryService.HoldSections:output_type -> rattan.registry.v1.HoldSectionsResponse
-	89, // [89:143] is the sub-list for method output_type
-	35, // [35:89] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	47,  // 0: rattan.registry.v1.ListAppsResponse.apps:type_name -> rattan.registry.v1.App
+	47,  // 1: rattan.registry.v1.PutAppRequest.app:type_name -> rattan.registry.v1.App
+	47,  // 2: rattan.registry.v1.UpdateAppRequest.app:type_name -> rattan.registry.v1.App
+	48,  // 3: rattan.registry.v1.UpdateAppRequest.update_mask:type_name -> google.protobuf.FieldMask
+	49,  // 4: rattan.registry.v1.ListTasksRequest.state:type_name -> rattan.registry.v1.Task.State
+	50,  // 5: rattan.registry.v1.ListTasksResponse.tasks:type_name -> rattan.registry.v1.Task
+	50,  // 6: rattan.registry.v1.PutTaskRequest.task:type_name -> rattan.registry.v1.Task
+	50,  // 7: rattan.registry.v1.UpdateTaskRequest.task:type_name -> rattan.registry.v1.Task
+	48,  // 8: rattan.registry.v1.UpdateTaskRequest.update_mask:type_name -> google.protobuf.FieldMask
+	51,  // 9: rattan.registry.v1.ListAclsRequest.origin:type_name -> rattan.registry.v1.Acl.Origin
+	52,  // 10: rattan.registry.v1.ListAclsResponse.acls:type_name -> rattan.registry.v1.Acl
+	52,  // 11: rattan.registry.v1.PutAclRequest.acl:type_name -> rattan.registry.v1.Acl
+	52,  // 12: rattan.registry.v1.UpdateAclRequest.acl:type_name -> rattan.registry.v1.Acl
+	48,  // 13: rattan.registry.v1.UpdateAclRequest.update_mask:type_name -> google.protobuf.FieldMask
+	53,  // 14: rattan.registry.v1.ListProxyGroupsResponse.groups:type_name -> rattan.registry.v1.ProxyGroup
+	53,  // 15: rattan.registry.v1.PutProxyGroupRequest.group:type_name -> rattan.registry.v1.ProxyGroup
+	53,  // 16: rattan.registry.v1.UpdateProxyGroupRequest.group:type_name -> rattan.registry.v1.ProxyGroup
+	48,  // 17: rattan.registry.v1.UpdateProxyGroupRequest.update_mask:type_name -> google.protobuf.FieldMask
+	54,  // 18: rattan.registry.v1.ApplyRequest.records:type_name -> rattan.registry.v1.Record
+	27,  // 19: rattan.registry.v1.ApplyRequest.deletes:type_name -> rattan.registry.v1.Deletion
+	29,  // 20: rattan.registry.v1.ApplyResponse.results:type_name -> rattan.registry.v1.ApplyResult
+	55,  // 21: rattan.registry.v1.ApplyResponse.findings:type_name -> rattan.types.v1.Finding
+	0,   // 22: rattan.registry.v1.ApplyResult.action:type_name -> rattan.registry.v1.ApplyResult.Action
+	54,  // 23: rattan.registry.v1.ApplyResult.before:type_name -> rattan.registry.v1.Record
+	54,  // 24: rattan.registry.v1.ApplyResult.after:type_name -> rattan.registry.v1.Record
+	56,  // 25: rattan.registry.v1.WatchRequest.after:type_name -> rattan.types.v1.Position
+	56,  // 26: rattan.registry.v1.WatchResponse.position:type_name -> rattan.types.v1.Position
+	54,  // 27: rattan.registry.v1.WatchResponse.records:type_name -> rattan.registry.v1.Record
+	56,  // 28: rattan.registry.v1.Store.position:type_name -> rattan.types.v1.Position
+	46,  // 29: rattan.registry.v1.Store.records:type_name -> rattan.registry.v1.Store.RecordsEntry
+	57,  // 30: rattan.registry.v1.ListSourcesResponse.sources:type_name -> rattan.registry.v1.Source
+	58,  // 31: rattan.registry.v1.HoldSectionsRequest.holds:type_name -> rattan.registry.v1.Hold
+	59,  // 32: rattan.registry.v1.PutBambooServiceRequest.service:type_name -> rattan.registry.v1.BambooService
+	29,  // 33: rattan.registry.v1.PutBambooServiceResponse.result:type_name -> rattan.registry.v1.ApplyResult
+	55,  // 34: rattan.registry.v1.PutBambooServiceResponse.findings:type_name -> rattan.types.v1.Finding
+	1,   // 35: rattan.registry.v1.RegistryService.GetApp:input_type -> rattan.registry.v1.GetAppRequest
+	2,   // 36: rattan.registry.v1.RegistryService.ListApps:input_type -> rattan.registry.v1.ListAppsRequest
+	4,   // 37: rattan.registry.v1.RegistryService.PutApp:input_type -> rattan.registry.v1.PutAppRequest
+	5,   // 38: rattan.registry.v1.RegistryService.UpdateApp:input_type -> rattan.registry.v1.UpdateAppRequest
+	6,   // 39: rattan.registry.v1.RegistryService.DeleteApp:input_type -> rattan.registry.v1.DeleteAppRequest
+	7,   // 40: rattan.registry.v1.RegistryService.GetTask:input_type -> rattan.registry.v1.GetTaskRequest
+	8,   // 41: rattan.registry.v1.RegistryService.ListTasks:input_type -> rattan.registry.v1.ListTasksRequest
+	10,  // 42: rattan.registry.v1.RegistryService.PutTask:input_type -> rattan.registry.v1.PutTaskRequest
+	11,  // 43: rattan.registry.v1.RegistryService.UpdateTask:input_type -> rattan.registry.v1.UpdateTaskRequest
+	12,  // 44: rattan.registry.v1.RegistryService.DeleteTask:input_type -> rattan.registry.v1.DeleteTaskRequest
+	13,  // 45: rattan.registry.v1.RegistryService.GetAcl:input_type -> rattan.registry.v1.GetAclRequest
+	14,  // 46: rattan.registry.v1.RegistryService.ListAcls:input_type -> rattan.registry.v1.ListAclsRequest
+	16,  // 47: rattan.registry.v1.RegistryService.PutAcl:input_type -> rattan.registry.v1.PutAclRequest
+	17,  // 48: rattan.registry.v1.RegistryService.UpdateAcl:input_type -> rattan.registry.v1.UpdateAclRequest
+	18,  // 49: rattan.registry.v1.RegistryService.DeleteAcl:input_type -> rattan.registry.v1.DeleteAclRequest
+	19,  // 50: rattan.registry.v1.RegistryService.GetProxyGroup:input_type -> rattan.registry.v1.GetProxyGroupRequest
+	20,  // 51: rattan.registry.v1.RegistryService.ListProxyGroups:input_type -> rattan.registry.v1.ListProxyGroupsRequest
+	22,  // 52: rattan.registry.v1.RegistryService.PutProxyGroup:input_type -> rattan.registry.v1.PutProxyGroupRequest
+	23,  // 53: rattan.registry.v1.RegistryService.UpdateProxyGroup:input_type -> rattan.registry.v1.UpdateProxyGroupRequest
+	24,  // 54: rattan.registry.v1.RegistryService.DeleteProxyGroup:input_type -> rattan.registry.v1.DeleteProxyGroupRequest
+	60,  // 55: rattan.registry.v1.RegistryService.GetCertificate:input_type -> rattan.registry.v1.GetCertificateRequest
+	61,  // 56: rattan.registry.v1.RegistryService.ListCertificates:input_type -> rattan.registry.v1.ListCertificatesRequest
+	62,  // 57: rattan.registry.v1.RegistryService.PutCertificate:input_type -> rattan.registry.v1.PutCertificateRequest
+	63,  // 58: rattan.registry.v1.RegistryService.UpdateCertificate:input_type -> rattan.registry.v1.UpdateCertificateRequest
+	64,  // 59: rattan.registry.v1.RegistryService.DeleteCertificate:input_type -> rattan.registry.v1.DeleteCertificateRequest
+	65,  // 60: rattan.registry.v1.RegistryService.GetEnsemble:input_type -> rattan.registry.v1.GetEnsembleRequest
+	66,  // 61: rattan.registry.v1.RegistryService.ListEnsembles:input_type -> rattan.registry.v1.ListEnsemblesRequest
+	67,  // 62: rattan.registry.v1.RegistryService.PutEnsemble:input_type -> rattan.registry.v1.PutEnsembleRequest
+	68,  // 63: rattan.registry.v1.RegistryService.UpdateEnsemble:input_type -> rattan.registry.v1.UpdateEnsembleRequest
+	69,  // 64: rattan.registry.v1.RegistryService.DeleteEnsemble:input_type -> rattan.registry.v1.DeleteEnsembleRequest
+	70,  // 65: rattan.registry.v1.RegistryService.RetryEnsemble:input_type -> rattan.registry.v1.RetryEnsembleRequest
+	71,  // 66: rattan.registry.v1.RegistryService.GetFirewall:input_type -> rattan.registry.v1.GetFirewallRequest
+	72,  // 67: rattan.registry.v1.RegistryService.ListFirewalls:input_type -> rattan.registry.v1.ListFirewallsRequest
+	73,  // 68: rattan.registry.v1.RegistryService.PutFirewall:input_type -> rattan.registry.v1.PutFirewallRequest
+	74,  // 69: rattan.registry.v1.RegistryService.UpdateFirewall:input_type -> rattan.registry.v1.UpdateFirewallRequest
+	75,  // 70: rattan.registry.v1.RegistryService.DeleteFirewall:input_type -> rattan.registry.v1.DeleteFirewallRequest
+	26,  // 71: rattan.registry.v1.RegistryService.Apply:input_type -> rattan.registry.v1.ApplyRequest
+	26,  // 72: rattan.registry.v1.RegistryService.ApplyStream:input_type -> rattan.registry.v1.ApplyRequest
+	30,  // 73: rattan.registry.v1.RegistryService.Watch:input_type -> rattan.registry.v1.WatchRequest
+	30,  // 74: rattan.registry.v1.RegistryService.WatchUnmasked:input_type -> rattan.registry.v1.WatchRequest
+	32,  // 75: rattan.registry.v1.RegistryService.GetStore:input_type -> rattan.registry.v1.GetStoreRequest
+	76,  // 76: rattan.registry.v1.RegistryService.ListHistory:input_type -> rattan.registry.v1.ListHistoryRequest
+	77,  // 77: rattan.registry.v1.RegistryService.ListChanges:input_type -> rattan.registry.v1.ListChangesRequest
+	78,  // 78: rattan.registry.v1.RegistryService.Rollback:input_type -> rattan.registry.v1.RollbackRequest
+	79,  // 79: rattan.registry.v1.RegistryService.Backup:input_type -> rattan.registry.v1.BackupRequest
+	80,  // 80: rattan.registry.v1.RegistryService.Restore:input_type -> rattan.registry.v1.RestoreRequest
+	81,  // 81: rattan.registry.v1.RegistryService.GetCaller:input_type -> rattan.registry.v1.GetCallerRequest
+	82,  // 82: rattan.registry.v1.RegistryService.CreateToken:input_type -> rattan.registry.v1.CreateTokenRequest
+	83,  // 83: rattan.registry.v1.RegistryService.ListTokens:input_type -> rattan.registry.v1.ListTokensRequest
+	84,  // 84: rattan.registry.v1.RegistryService.RevokeToken:input_type -> rattan.registry.v1.RevokeTokenRequest
+	85,  // 85: rattan.registry.v1.RegistryService.RevokeCertificate:input_type -> rattan.registry.v1.RevokeCertificateRequest
+	86,  // 86: rattan.registry.v1.RegistryService.ListRevocations:input_type -> rattan.registry.v1.ListRevocationsRequest
+	87,  // 87: rattan.registry.v1.RegistryService.WatchAccess:input_type -> rattan.registry.v1.WatchAccessRequest
+	34,  // 88: rattan.registry.v1.RegistryService.ListSources:input_type -> rattan.registry.v1.ListSourcesRequest
+	36,  // 89: rattan.registry.v1.RegistryService.ConfirmRemoval:input_type -> rattan.registry.v1.ConfirmRemovalRequest
+	40,  // 90: rattan.registry.v1.RegistryService.RefreshSource:input_type -> rattan.registry.v1.RefreshSourceRequest
+	42,  // 91: rattan.registry.v1.RegistryService.PutBambooService:input_type -> rattan.registry.v1.PutBambooServiceRequest
+	44,  // 92: rattan.registry.v1.RegistryService.DeleteBambooService:input_type -> rattan.registry.v1.DeleteBambooServiceRequest
+	38,  // 93: rattan.registry.v1.RegistryService.HoldSections:input_type -> rattan.registry.v1.HoldSectionsRequest
+	47,  // 94: rattan.registry.v1.RegistryService.GetApp:output_type -> rattan.registry.v1.App
+	3,   // 95: rattan.registry.v1.RegistryService.ListApps:output_type -> rattan.registry.v1.ListAppsResponse
+	47,  // 96: rattan.registry.v1.RegistryService.PutApp:output_type -> rattan.registry.v1.App
+	47,  // 97: rattan.registry.v1.RegistryService.UpdateApp:output_type -> rattan.registry.v1.App
+	25,  // 98: rattan.registry.v1.RegistryService.DeleteApp:output_type -> rattan.registry.v1.DeleteResponse
+	50,  // 99: rattan.registry.v1.RegistryService.GetTask:output_type -> rattan.registry.v1.Task
+	9,   // 100: rattan.registry.v1.RegistryService.ListTasks:output_type -> rattan.registry.v1.ListTasksResponse
+	50,  // 101: rattan.registry.v1.RegistryService.PutTask:output_type -> rattan.registry.v1.Task
+	50,  // 102: rattan.registry.v1.RegistryService.UpdateTask:output_type -> rattan.registry.v1.Task
+	25,  // 103: rattan.registry.v1.RegistryService.DeleteTask:output_type -> rattan.registry.v1.DeleteResponse
+	52,  // 104: rattan.registry.v1.RegistryService.GetAcl:output_type -> rattan.registry.v1.Acl
+	15,  // 105: rattan.registry.v1.RegistryService.ListAcls:output_type -> rattan.registry.v1.ListAclsResponse
+	52,  // 106: rattan.registry.v1.RegistryService.PutAcl:output_type -> rattan.registry.v1.Acl
+	52,  // 107: rattan.registry.v1.RegistryService.UpdateAcl:output_type -> rattan.registry.v1.Acl
+	25,  // 108: rattan.registry.v1.RegistryService.DeleteAcl:output_type -> rattan.registry.v1.DeleteResponse
+	53,  // 109: rattan.registry.v1.RegistryService.GetProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
+	21,  // 110: rattan.registry.v1.RegistryService.ListProxyGroups:output_type -> rattan.registry.v1.ListProxyGroupsResponse
+	53,  // 111: rattan.registry.v1.RegistryService.PutProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
+	53,  // 112: rattan.registry.v1.RegistryService.UpdateProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
+	25,  // 113: rattan.registry.v1.RegistryService.DeleteProxyGroup:output_type -> rattan.registry.v1.DeleteResponse
+	88,  // 114: rattan.registry.v1.RegistryService.GetCertificate:output_type -> rattan.registry.v1.Certificate
+	89,  // 115: rattan.registry.v1.RegistryService.ListCertificates:output_type -> rattan.registry.v1.ListCertificatesResponse
+	88,  // 116: rattan.registry.v1.RegistryService.PutCertificate:output_type -> rattan.registry.v1.Certificate
+	88,  // 117: rattan.registry.v1.RegistryService.UpdateCertificate:output_type -> rattan.registry.v1.Certificate
+	25,  // 118: rattan.registry.v1.RegistryService.DeleteCertificate:output_type -> rattan.registry.v1.DeleteResponse
+	90,  // 119: rattan.registry.v1.RegistryService.GetEnsemble:output_type -> rattan.registry.v1.Ensemble
+	91,  // 120: rattan.registry.v1.RegistryService.ListEnsembles:output_type -> rattan.registry.v1.ListEnsemblesResponse
+	90,  // 121: rattan.registry.v1.RegistryService.PutEnsemble:output_type -> rattan.registry.v1.Ensemble
+	90,  // 122: rattan.registry.v1.RegistryService.UpdateEnsemble:output_type -> rattan.registry.v1.Ensemble
+	25,  // 123: rattan.registry.v1.RegistryService.DeleteEnsemble:output_type -> rattan.registry.v1.DeleteResponse
+	90,  // 124: rattan.registry.v1.RegistryService.RetryEnsemble:output_type -> rattan.registry.v1.Ensemble
+	92,  // 125: rattan.registry.v1.RegistryService.GetFirewall:output_type -> rattan.registry.v1.Firewall
+	93,  // 126: rattan.registry.v1.RegistryService.ListFirewalls:output_type -> rattan.registry.v1.ListFirewallsResponse
+	92,  // 127: rattan.registry.v1.RegistryService.PutFirewall:output_type -> rattan.registry.v1.Firewall
+	92,  // 128: rattan.registry.v1.RegistryService.UpdateFirewall:output_type -> rattan.registry.v1.Firewall
+	25,  // 129: rattan.registry.v1.RegistryService.DeleteFirewall:output_type -> rattan.registry.v1.DeleteResponse
+	28,  // 130: rattan.registry.v1.RegistryService.Apply:output_type -> rattan.registry.v1.ApplyResponse
+	28,  // 131: rattan.registry.v1.RegistryService.ApplyStream:output_type -> rattan.registry.v1.ApplyResponse
+	31,  // 132: rattan.registry.v1.RegistryService.Watch:output_type -> rattan.registry.v1.WatchResponse
+	31,  // 133: rattan.registry.v1.RegistryService.WatchUnmasked:output_type -> rattan.registry.v1.WatchResponse
+	33,  // 134: rattan.registry.v1.RegistryService.GetStore:output_type -> rattan.registry.v1.Store
+	94,  // 135: rattan.registry.v1.RegistryService.ListHistory:output_type -> rattan.registry.v1.ListHistoryResponse
+	95,  // 136: rattan.registry.v1.RegistryService.ListChanges:output_type -> rattan.registry.v1.ListChangesResponse
+	28,  // 137: rattan.registry.v1.RegistryService.Rollback:output_type -> rattan.registry.v1.ApplyResponse
+	96,  // 138: rattan.registry.v1.RegistryService.Backup:output_type -> rattan.registry.v1.BackupResponse
+	97,  // 139: rattan.registry.v1.RegistryService.Restore:output_type -> rattan.registry.v1.RestoreResponse
+	98,  // 140: rattan.registry.v1.RegistryService.GetCaller:output_type -> rattan.registry.v1.Caller
+	99,  // 141: rattan.registry.v1.RegistryService.CreateToken:output_type -> rattan.registry.v1.CreateTokenResponse
+	100, // 142: rattan.registry.v1.RegistryService.ListTokens:output_type -> rattan.registry.v1.ListTokensResponse
+	101, // 143: rattan.registry.v1.RegistryService.RevokeToken:output_type -> rattan.registry.v1.Token
+	102, // 144: rattan.registry.v1.RegistryService.RevokeCertificate:output_type -> rattan.registry.v1.Revocation
+	103, // 145: rattan.registry.v1.RegistryService.ListRevocations:output_type -> rattan.registry.v1.ListRevocationsResponse
+	104, // 146: rattan.registry.v1.RegistryService.WatchAccess:output_type -> rattan.registry.v1.WatchAccessResponse
+	35,  // 147: rattan.registry.v1.RegistryService.ListSources:output_type -> rattan.registry.v1.ListSourcesResponse
+	37,  // 148: rattan.registry.v1.RegistryService.ConfirmRemoval:output_type -> rattan.registry.v1.ConfirmRemovalResponse
+	41,  // 149: rattan.registry.v1.RegistryService.RefreshSource:output_type -> rattan.registry.v1.RefreshSourceResponse
+	43,  // 150: rattan.registry.v1.RegistryService.PutBambooService:output_type -> rattan.registry.v1.PutBambooServiceResponse
+	45,  // 151: rattan.registry.v1.RegistryService.DeleteBambooService:output_type -> rattan.registry.v1.DeleteBambooServiceResponse
+	39,  // 152: rattan.registry.v1.RegistryService.HoldSections:output_type -> rattan.registry.v1.HoldSectionsResponse
+	94,  // [94:153] is the sub-list for method output_type
+	35,  // [35:94] is the sub-list for method input_type
+	35,  // [35:35] is the sub-list for extension type_name
+	35,  // [35:35] is the sub-list for extension extendee
+	0,   // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_rattan_registry_v1_registry_proto_init() }
@@ -3463,6 +3485,7 @@ func file_rattan_registry_v1_registry_proto_init() {
 	file_rattan_registry_v1_acl_proto_init()
 	file_rattan_registry_v1_app_proto_init()
 	file_rattan_registry_v1_backup_proto_init()
+	file_rattan_registry_v1_certificate_proto_init()
 	file_rattan_registry_v1_ensemble_proto_init()
 	file_rattan_registry_v1_firewall_proto_init()
 	file_rattan_registry_v1_group_proto_init()

@@ -39,6 +39,11 @@ const (
 	RegistryService_PutProxyGroup_FullMethodName       = "/rattan.registry.v1.RegistryService/PutProxyGroup"
 	RegistryService_UpdateProxyGroup_FullMethodName    = "/rattan.registry.v1.RegistryService/UpdateProxyGroup"
 	RegistryService_DeleteProxyGroup_FullMethodName    = "/rattan.registry.v1.RegistryService/DeleteProxyGroup"
+	RegistryService_GetCertificate_FullMethodName      = "/rattan.registry.v1.RegistryService/GetCertificate"
+	RegistryService_ListCertificates_FullMethodName    = "/rattan.registry.v1.RegistryService/ListCertificates"
+	RegistryService_PutCertificate_FullMethodName      = "/rattan.registry.v1.RegistryService/PutCertificate"
+	RegistryService_UpdateCertificate_FullMethodName   = "/rattan.registry.v1.RegistryService/UpdateCertificate"
+	RegistryService_DeleteCertificate_FullMethodName   = "/rattan.registry.v1.RegistryService/DeleteCertificate"
 	RegistryService_GetEnsemble_FullMethodName         = "/rattan.registry.v1.RegistryService/GetEnsemble"
 	RegistryService_ListEnsembles_FullMethodName       = "/rattan.registry.v1.RegistryService/ListEnsembles"
 	RegistryService_PutEnsemble_FullMethodName         = "/rattan.registry.v1.RegistryService/PutEnsemble"
@@ -128,6 +133,16 @@ type RegistryServiceClient interface {
 	UpdateProxyGroup(ctx context.Context, in *UpdateProxyGroupRequest, opts ...grpc.CallOption) (*ProxyGroup, error)
 	// DeleteProxyGroup deletes a proxy group and its derived ACLs. Its agents keep their last config.
 	DeleteProxyGroup(ctx context.Context, in *DeleteProxyGroupRequest, opts ...grpc.CallOption) (*DeleteResponse, error)
+	// GetCertificate returns one certificate.
+	GetCertificate(ctx context.Context, in *GetCertificateRequest, opts ...grpc.CallOption) (*Certificate, error)
+	// ListCertificates returns one page of certificates, sorted by id.
+	ListCertificates(ctx context.Context, in *ListCertificatesRequest, opts ...grpc.CallOption) (*ListCertificatesResponse, error)
+	// PutCertificate creates or replaces a certificate. Warnings come back in its status.
+	PutCertificate(ctx context.Context, in *PutCertificateRequest, opts ...grpc.CallOption) (*Certificate, error)
+	// UpdateCertificate changes some fields of a certificate.
+	UpdateCertificate(ctx context.Context, in *UpdateCertificateRequest, opts ...grpc.CallOption) (*Certificate, error)
+	// DeleteCertificate deletes a certificate, and takes its key from the agents.
+	DeleteCertificate(ctx context.Context, in *DeleteCertificateRequest, opts ...grpc.CallOption) (*DeleteResponse, error)
 	// GetEnsemble returns one ensemble.
 	GetEnsemble(ctx context.Context, in *GetEnsembleRequest, opts ...grpc.CallOption) (*Ensemble, error)
 	// ListEnsembles returns one page of ensembles, sorted by id.
@@ -160,7 +175,7 @@ type RegistryServiceClient interface {
 	// the store still remembers, it starts with the changes since. Records come without status.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
 	// WatchUnmasked is Watch for renderers, whose templates need real values: it adds
-	// Record.credentials and Hold.kept. It has no REST route.
+	// Record.credentials and Hold.kept, and has keys and password hashes in the clear. It has no REST route.
 	WatchUnmasked(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
 	// GetStore returns the store's identity and newest revision.
 	GetStore(ctx context.Context, in *GetStoreRequest, opts ...grpc.CallOption) (*Store, error)
@@ -412,6 +427,56 @@ func (c *registryServiceClient) DeleteProxyGroup(ctx context.Context, in *Delete
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeleteResponse)
 	err := c.cc.Invoke(ctx, RegistryService_DeleteProxyGroup_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *registryServiceClient) GetCertificate(ctx context.Context, in *GetCertificateRequest, opts ...grpc.CallOption) (*Certificate, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Certificate)
+	err := c.cc.Invoke(ctx, RegistryService_GetCertificate_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *registryServiceClient) ListCertificates(ctx context.Context, in *ListCertificatesRequest, opts ...grpc.CallOption) (*ListCertificatesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListCertificatesResponse)
+	err := c.cc.Invoke(ctx, RegistryService_ListCertificates_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *registryServiceClient) PutCertificate(ctx context.Context, in *PutCertificateRequest, opts ...grpc.CallOption) (*Certificate, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Certificate)
+	err := c.cc.Invoke(ctx, RegistryService_PutCertificate_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *registryServiceClient) UpdateCertificate(ctx context.Context, in *UpdateCertificateRequest, opts ...grpc.CallOption) (*Certificate, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Certificate)
+	err := c.cc.Invoke(ctx, RegistryService_UpdateCertificate_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *registryServiceClient) DeleteCertificate(ctx context.Context, in *DeleteCertificateRequest, opts ...grpc.CallOption) (*DeleteResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteResponse)
+	err := c.cc.Invoke(ctx, RegistryService_DeleteCertificate_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -862,6 +927,16 @@ type RegistryServiceServer interface {
 	UpdateProxyGroup(context.Context, *UpdateProxyGroupRequest) (*ProxyGroup, error)
 	// DeleteProxyGroup deletes a proxy group and its derived ACLs. Its agents keep their last config.
 	DeleteProxyGroup(context.Context, *DeleteProxyGroupRequest) (*DeleteResponse, error)
+	// GetCertificate returns one certificate.
+	GetCertificate(context.Context, *GetCertificateRequest) (*Certificate, error)
+	// ListCertificates returns one page of certificates, sorted by id.
+	ListCertificates(context.Context, *ListCertificatesRequest) (*ListCertificatesResponse, error)
+	// PutCertificate creates or replaces a certificate. Warnings come back in its status.
+	PutCertificate(context.Context, *PutCertificateRequest) (*Certificate, error)
+	// UpdateCertificate changes some fields of a certificate.
+	UpdateCertificate(context.Context, *UpdateCertificateRequest) (*Certificate, error)
+	// DeleteCertificate deletes a certificate, and takes its key from the agents.
+	DeleteCertificate(context.Context, *DeleteCertificateRequest) (*DeleteResponse, error)
 	// GetEnsemble returns one ensemble.
 	GetEnsemble(context.Context, *GetEnsembleRequest) (*Ensemble, error)
 	// ListEnsembles returns one page of ensembles, sorted by id.
@@ -894,7 +969,7 @@ type RegistryServiceServer interface {
 	// the store still remembers, it starts with the changes since. Records come without status.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
 	// WatchUnmasked is Watch for renderers, whose templates need real values: it adds
-	// Record.credentials and Hold.kept. It has no REST route.
+	// Record.credentials and Hold.kept, and has keys and password hashes in the clear. It has no REST route.
 	WatchUnmasked(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
 	// GetStore returns the store's identity and newest revision.
 	GetStore(context.Context, *GetStoreRequest) (*Store, error)
@@ -1011,6 +1086,21 @@ func (UnimplementedRegistryServiceServer) UpdateProxyGroup(context.Context, *Upd
 }
 func (UnimplementedRegistryServiceServer) DeleteProxyGroup(context.Context, *DeleteProxyGroupRequest) (*DeleteResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteProxyGroup not implemented")
+}
+func (UnimplementedRegistryServiceServer) GetCertificate(context.Context, *GetCertificateRequest) (*Certificate, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetCertificate not implemented")
+}
+func (UnimplementedRegistryServiceServer) ListCertificates(context.Context, *ListCertificatesRequest) (*ListCertificatesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListCertificates not implemented")
+}
+func (UnimplementedRegistryServiceServer) PutCertificate(context.Context, *PutCertificateRequest) (*Certificate, error) {
+	return nil, status.Error(codes.Unimplemented, "method PutCertificate not implemented")
+}
+func (UnimplementedRegistryServiceServer) UpdateCertificate(context.Context, *UpdateCertificateRequest) (*Certificate, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateCertificate not implemented")
+}
+func (UnimplementedRegistryServiceServer) DeleteCertificate(context.Context, *DeleteCertificateRequest) (*DeleteResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteCertificate not implemented")
 }
 func (UnimplementedRegistryServiceServer) GetEnsemble(context.Context, *GetEnsembleRequest) (*Ensemble, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetEnsemble not implemented")
@@ -1491,6 +1581,96 @@ func _RegistryService_DeleteProxyGroup_Handler(srv interface{}, ctx context.Cont
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RegistryServiceServer).DeleteProxyGroup(ctx, req.(*DeleteProxyGroupRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RegistryService_GetCertificate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetCertificateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegistryServiceServer).GetCertificate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegistryService_GetCertificate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegistryServiceServer).GetCertificate(ctx, req.(*GetCertificateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RegistryService_ListCertificates_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListCertificatesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegistryServiceServer).ListCertificates(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegistryService_ListCertificates_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegistryServiceServer).ListCertificates(ctx, req.(*ListCertificatesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RegistryService_PutCertificate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PutCertificateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegistryServiceServer).PutCertificate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegistryService_PutCertificate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegistryServiceServer).PutCertificate(ctx, req.(*PutCertificateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RegistryService_UpdateCertificate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateCertificateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegistryServiceServer).UpdateCertificate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegistryService_UpdateCertificate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegistryServiceServer).UpdateCertificate(ctx, req.(*UpdateCertificateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RegistryService_DeleteCertificate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteCertificateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegistryServiceServer).DeleteCertificate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegistryService_DeleteCertificate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegistryServiceServer).DeleteCertificate(ctx, req.(*DeleteCertificateRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -2136,6 +2316,26 @@ var RegistryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteProxyGroup",
 			Handler:    _RegistryService_DeleteProxyGroup_Handler,
+		},
+		{
+			MethodName: "GetCertificate",
+			Handler:    _RegistryService_GetCertificate_Handler,
+		},
+		{
+			MethodName: "ListCertificates",
+			Handler:    _RegistryService_ListCertificates_Handler,
+		},
+		{
+			MethodName: "PutCertificate",
+			Handler:    _RegistryService_PutCertificate_Handler,
+		},
+		{
+			MethodName: "UpdateCertificate",
+			Handler:    _RegistryService_UpdateCertificate_Handler,
+		},
+		{
+			MethodName: "DeleteCertificate",
+			Handler:    _RegistryService_DeleteCertificate_Handler,
 		},
 		{
 			MethodName: "GetEnsemble",

@@ -123,7 +123,9 @@ type Task struct {
 	// Its share of the app's traffic. The default is 100; at 0 it gets no new requests.
 	Weight *uint32 `protobuf:"varint,13,opt,name=weight,proto3,oneof" json:"weight,omitempty"`
 	// What the orchestrator says beyond the fields above, for templates. Unset for the API's tasks.
-	Detail        *TaskDetail `protobuf:"bytes,14,opt,name=detail,proto3" json:"detail,omitempty"`
+	Detail *TaskDetail `protobuf:"bytes,14,opt,name=detail,proto3" json:"detail,omitempty"`
+	// Send it no new clients, whatever its weight. Open connections and sticky sessions stay.
+	Drain         bool `protobuf:"varint,15,opt,name=drain,proto3" json:"drain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -254,6 +256,13 @@ func (x *Task) GetDetail() *TaskDetail {
 		return x.Detail
 	}
 	return nil
+}
+
+func (x *Task) GetDrain() bool {
+	if x != nil {
+		return x.Drain
+	}
+	return false
 }
 
 // TaskDetail is a task in its orchestrator's own terms.
@@ -407,7 +416,7 @@ var File_rattan_registry_v1_task_proto protoreflect.FileDescriptor
 
 const file_rattan_registry_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x1drattan/registry/v1/task.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drattan/types/v1/finding.proto\"\xf3\x06\n" +
+	"\x1drattan/registry/v1/task.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drattan/types/v1/finding.proto\"\x89\a\n" +
 	"\x04Task\x12\x1b\n" +
 	"\x02id\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xff\x01R\x02id\x12\x1c\n" +
 	"\x04etag\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x04etag\x12\x1b\n" +
@@ -426,7 +435,8 @@ const file_rattan_registry_v1_task_proto_rawDesc = "" +
 	"port_hosts\x18\v \x03(\v2'.rattan.registry.v1.Task.PortHostsEntryB\t\xbaH\x06\x9a\x01\x03\x10\x80\x02R\tportHosts\x12>\n" +
 	"\x05state\x18\f \x01(\x0e2\x1e.rattan.registry.v1.Task.StateB\b\xbaH\x05\x82\x01\x02\x10\x01R\x05state\x12%\n" +
 	"\x06weight\x18\r \x01(\rB\b\xbaH\x05*\x03\x18\x80\x02H\x00R\x06weight\x88\x01\x01\x12;\n" +
-	"\x06detail\x18\x0e \x01(\v2\x1e.rattan.registry.v1.TaskDetailB\x03\xe0A\x03R\x06detail\x1a<\n" +
+	"\x06detail\x18\x0e \x01(\v2\x1e.rattan.registry.v1.TaskDetailB\x03\xe0A\x03R\x06detail\x12\x14\n" +
+	"\x05drain\x18\x0f \x01(\bR\x05drain\x1a<\n" +
 	"\x0ePortHostsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x85\x01\n" +

@@ -107,7 +107,11 @@ type Route struct {
 	// The line of the template that prints the condition, from 1; 0 in a group without a template.
 	TemplateLine int32 `protobuf:"varint,10,opt,name=template_line,json=templateLine,proto3" json:"template_line,omitempty"`
 	// The line of the template's output that has the condition, from 1.
-	OutputLine    int32 `protobuf:"varint,11,opt,name=output_line,json=outputLine,proto3" json:"output_line,omitempty"`
+	OutputLine int32 `protobuf:"varint,11,opt,name=output_line,json=outputLine,proto3" json:"output_line,omitempty"`
+	// The backend's part of a split, of which each part is a route; 0 if there is no split.
+	Weight uint32 `protobuf:"varint,12,opt,name=weight,proto3" json:"weight,omitempty"`
+	// The names of what the ACL's policy does, such as "auth" and "rate".
+	Policies      []string `protobuf:"bytes,13,rep,name=policies,proto3" json:"policies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -219,11 +223,25 @@ func (x *Route) GetOutputLine() int32 {
 	return 0
 }
 
+func (x *Route) GetWeight() uint32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *Route) GetPolicies() []string {
+	if x != nil {
+		return x.Policies
+	}
+	return nil
+}
+
 var File_rattan_renderer_v1_route_proto protoreflect.FileDescriptor
 
 const file_rattan_renderer_v1_route_proto_rawDesc = "" +
 	"\n" +
-	"\x1erattan/renderer/v1/route.proto\x12\x12rattan.renderer.v1\"\xad\x03\n" +
+	"\x1erattan/renderer/v1/route.proto\x12\x12rattan.renderer.v1\"\xe1\x03\n" +
 	"\x05Route\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x128\n" +
 	"\x06origin\x18\x02 \x01(\x0e2 .rattan.renderer.v1.Route.OriginR\x06origin\x12\x10\n" +
@@ -237,7 +255,9 @@ const file_rattan_renderer_v1_route_proto_rawDesc = "" +
 	"\rtemplate_line\x18\n" +
 	" \x01(\x05R\ftemplateLine\x12\x1f\n" +
 	"\voutput_line\x18\v \x01(\x05R\n" +
-	"outputLine\"n\n" +
+	"outputLine\x12\x16\n" +
+	"\x06weight\x18\f \x01(\rR\x06weight\x12\x1a\n" +
+	"\bpolicies\x18\r \x03(\tR\bpolicies\"n\n" +
 	"\x06Origin\x12\x16\n" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rORIGIN_CUSTOM\x10\x01\x12\x10\n" +

@@ -37,7 +37,10 @@ type Section struct {
 	// them out. A section without facts can only be applied by loading the file.
 	Facts *anypb.Any `protobuf:"bytes,4,opt,name=facts,proto3" json:"facts,omitempty"`
 	// The record that the section was rendered from: "apps/shop/web".
-	Record        string `protobuf:"bytes,5,opt,name=record,proto3" json:"record,omitempty"`
+	Record string `protobuf:"bytes,5,opt,name=record,proto3" json:"record,omitempty"`
+	// If set, the text and the facts hold a credential, and this is what replies show of the section.
+	// Such a section goes only to agents, which keep its file from other users.
+	MaskedText    string `protobuf:"bytes,6,opt,name=masked_text,json=maskedText,proto3" json:"masked_text,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -107,17 +110,26 @@ func (x *Section) GetRecord() string {
 	return ""
 }
 
+func (x *Section) GetMaskedText() string {
+	if x != nil {
+		return x.MaskedText
+	}
+	return ""
+}
+
 var File_rattan_types_v1_section_proto protoreflect.FileDescriptor
 
 const file_rattan_types_v1_section_proto_rawDesc = "" +
 	"\n" +
-	"\x1drattan/types/v1/section.proto\x12\x0frattan.types.v1\x1a\x19google/protobuf/any.proto\"\x87\x01\n" +
+	"\x1drattan/types/v1/section.proto\x12\x0frattan.types.v1\x1a\x19google/protobuf/any.proto\"\xa8\x01\n" +
 	"\aSection\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\tR\x04file\x12\x12\n" +
 	"\x04text\x18\x03 \x01(\tR\x04text\x12*\n" +
 	"\x05facts\x18\x04 \x01(\v2\x14.google.protobuf.AnyR\x05facts\x12\x16\n" +
-	"\x06record\x18\x05 \x01(\tR\x06recordB<Z:github.com/rattan-dev/rattan/proto/rattan/types/v1;typesv1b\x06proto3"
+	"\x06record\x18\x05 \x01(\tR\x06record\x12\x1f\n" +
+	"\vmasked_text\x18\x06 \x01(\tR\n" +
+	"maskedTextB<Z:github.com/rattan-dev/rattan/proto/rattan/types/v1;typesv1b\x06proto3"
 
 var (
 	file_rattan_types_v1_section_proto_rawDescOnce sync.Once
