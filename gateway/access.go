@@ -9,11 +9,12 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/rattan-dev/rattan/gateway/internal/bambooapi"
+	"github.com/rattan-dev/rattan/gateway/internal/console"
 )
 
-// isPublic reports whether a request is a health check, which needs no login.
+// isPublic reports whether a request is for a health check or a file of the console, which need no login.
 func isPublic(r *http.Request) bool {
-	return slices.Contains([]string{"/healthz", "/readyz", bambooapi.StatusPath}, r.URL.Path)
+	return console.Serves(r.URL.Path) || slices.Contains([]string{"/healthz", "/readyz", bambooapi.StatusPath}, r.URL.Path)
 }
 
 // deny answers a request that the guard has refused.

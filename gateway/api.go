@@ -77,7 +77,11 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (a *api) admit(next runtime.HandlerFunc) runtime.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request, pathParams map[string]string) {
 		pattern, _ := runtime.HTTPPattern(r.Context())
-		route := a.routes[r.Method+" "+plainPath(pattern.String())]
+		route, offered := a.routes[r.Method+" "+plainPath(pattern.String())]
+		if !offered {
+			http.NotFound(w, r)
+			return
+		}
 		if err := a.guard.Authorize(r.Context(), route.fullMethod()); err != nil {
 			a.fail(w, r, err)
 			return
@@ -130,9 +134,9 @@ func writeError(ctx context.Context, mux *runtime.ServeMux, m runtime.Marshaler,
 }
 
 func writeRoutingError(ctx context.Context, mux *runtime.ServeMux, m runtime.Marshaler, w http.ResponseWriter, r *http.Request, httpStatus int) {
-	err := status.Errorf(codes.NotFound, "there is no route %.255q; GET / lists the routes", r.URL.Path)
+	err := status.Errorf(codes.NotFound, "there is no route %.255q; GET /v1 lists the routes", r.URL.Path)
 	if httpStatus == http.StatusMethodNotAllowed {
-		err = status.Errorf(codes.Unimplemented, "%.255q does not take %.32s; GET / lists the routes", r.URL.Path, r.Method)
+		err = status.Errorf(codes.Unimplemented, "%.255q does not take %.32s; GET /v1 lists the routes", r.URL.Path, r.Method)
 	}
 	writeError(ctx, mux, m, w, r, &runtime.HTTPStatusError{HTTPStatus: httpStatus, Err: err})
 }

@@ -244,7 +244,7 @@ func TestEveryPathOfTheOpenAPIDocumentIsServedAndListed(t *testing.T) {
 	if err := json.Unmarshal([]byte(s.do("GET /openapi.json", "").has("info.title", `"Rattan"`).body), &document); err != nil {
 		t.Fatal(err)
 	}
-	index, count := s.do("GET /", "").is(200), 0
+	index, count := s.do("GET /v1", "").is(200), 0
 	for path, operations := range document.Paths {
 		for method := range operations {
 			method = strings.ToUpper(method)

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/rattan-dev/rattan/gateway/internal/bambooapi"
+	"github.com/rattan-dev/rattan/gateway/internal/console"
 	"github.com/rattan-dev/rattan/internal/auth"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 )
@@ -97,6 +98,8 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case isAPI:
 		// Not through an http.ServeMux, which would redirect /v1/apps//shop/web.
 		g.api.ServeHTTP(w, r)
+	case console.Serves(r.URL.Path):
+		console.Serve(w, r)
 	default:
 		g.pages.ServeHTTP(w, r)
 	}

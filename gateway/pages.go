@@ -25,14 +25,14 @@ const (
 //go:embed internal/stubs/openapi.swagger.json
 var generatedOpenAPI string
 
-// newPages returns the handler of all that is not under /v1.
+// newPages returns the handler of all that is not under /v1/, but for the console.
 func newPages(backends []backend, routes []route) (http.Handler, error) {
 	openAPI, err := titledOpenAPI()
 	if err != nil {
 		return nil, fmt.Errorf("read the OpenAPI document: %w", err)
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", page(plainText, index(routes)))
+	mux.Handle("GET /v1", page(plainText, index(routes)))
 	mux.Handle("GET /openapi.json", page("application/json", openAPI))
 	mux.Handle("GET /healthz", page(plainText, "ok\n"))
 	mux.Handle("GET /readyz", readiness(backends))
@@ -56,14 +56,22 @@ func titledOpenAPI() (string, error) {
 	return string(text) + "\n", err
 }
 
+const indexLine = "%-7s %-33s %s\n"
+
+// listRoutes has a line for each route. The console reads from it what a port offers.
+func listRoutes(routes []route) string {
+	var text strings.Builder
+	for _, r := range routes {
+		fmt.Fprintf(&text, indexLine, r.method, r.path, r.rpc.Name())
+	}
+	return text.String()
+}
+
 func index(routes []route) string {
 	var text strings.Builder
-	text.WriteString("Rattan\n\n")
-	line := func(method, path, what string) { fmt.Fprintf(&text, "%-7s %-33s %s\n", method, path, what) }
-	for _, r := range routes {
-		line(r.method, r.path, string(r.rpc.Name()))
-	}
-	text.WriteString("\n")
+	text.WriteString("Rattan\n\n" + listRoutes(routes) + "\n")
+	line := func(method, path, what string) { fmt.Fprintf(&text, indexLine, method, path, what) }
+	line(http.MethodGet, "/", "The console")
 	line(http.MethodGet, "/openapi.json", "These routes in full")
 	line(http.MethodGet, "/healthz", "Whether the gateway runs")
 	line(http.MethodGet, "/readyz", "Whether each service can answer")

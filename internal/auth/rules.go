@@ -81,6 +81,7 @@ var rules = map[string][]Role{
 	registryv1.RegistryService_RefreshSource_FullMethodName:       editors,
 	registryv1.RegistryService_Watch_FullMethodName:               readers,
 	registryv1.RegistryService_GetStore_FullMethodName:            readers,
+	registryv1.RegistryService_WatchStore_FullMethodName:          readers,
 	registryv1.RegistryService_ListSources_FullMethodName:         readers,
 	registryv1.RegistryService_ConfirmRemoval_FullMethodName:      admins,
 	registryv1.RegistryService_WatchUnmasked_FullMethodName:       adminsAndServices,

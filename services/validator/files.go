@@ -16,7 +16,11 @@ func (s *server) ValidateFiles(ctx context.Context, request *validatorv1.Validat
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	response, err := files.Validate(ctx, files.Checks{Records: s.checker.Records, Network: options.Check}, request)
+	checks := files.Checks{Records: s.checker.Records, Network: options.Check}
+	if request.GetReturnFlows() {
+		checks.Flows = options.RequiredFlows
+	}
+	response, err := files.Validate(ctx, checks, request)
 	switch {
 	case ctx.Err() != nil:
 		return nil, status.FromContextError(ctx.Err()).Err()

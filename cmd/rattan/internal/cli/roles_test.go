@@ -79,10 +79,10 @@ func TestEveryRPCAndRouteIsHeldToTheRoles(t *testing.T) {
 			routes := map[string]string{
 				"GET /api/state": "ListApps", "GET /api/services": "ListAcls", "POST /api/services": "PutBambooService", "PUT /api/services/shop": "PutBambooService",
 				"DELETE /api/services/shop": "DeleteBambooService", "POST /api/marathon/event_callback": "RefreshSource",
-				"GET /": "GetCaller", "GET /openapi.json": "GetCaller", "GET /v1/no-such-route": "GetCaller",
+				"GET /": "Check", "GET /console/main.js": "Check", "GET /v1": "GetCaller", "GET /openapi.json": "GetCaller", "GET /v1/no-such-route": "GetCaller",
 				"GET /healthz": "Check", "GET /readyz": "Check", "GET /status": "Check",
 			}
-			for _, line := range regexp.MustCompile(`(?m)^(\w+) +(/v1/\S+) +(\w+)$`).FindAllStringSubmatch(s.admin().expect("GET /", http.StatusOK, ""), -1) {
+			for _, line := range regexp.MustCompile(`(?m)^(\w+) +(/v1/\S+) +(\w+)$`).FindAllStringSubmatch(s.admin().expect("GET /v1", http.StatusOK, ""), -1) {
 				routes[line[1]+" "+regexp.MustCompile(`\{\w+\}`).ReplaceAllString(line[2], "shop")] = line[3]
 			}
 			if len(byName) < 50 || len(routes) < 50 {

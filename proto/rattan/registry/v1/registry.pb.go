@@ -148,7 +148,9 @@ type ListAppsRequest struct {
 	// Only those that this group serves.
 	Group string `protobuf:"bytes,6,opt,name=group,proto3" json:"group,omitempty"`
 	// Only those with all these labels, each "KEY" or "KEY=VALUE". Masked values never match.
-	Labels        []string `protobuf:"bytes,7,rep,name=labels,proto3" json:"labels,omitempty"`
+	Labels []string `protobuf:"bytes,7,rep,name=labels,proto3" json:"labels,omitempty"`
+	// Only those with this text, in any case, in their id or in a host, path or expression of one of their ACLs.
+	Search        string `protobuf:"bytes,8,opt,name=search,proto3" json:"search,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -230,6 +232,13 @@ func (x *ListAppsRequest) GetLabels() []string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *ListAppsRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
 }
 
 // ListAppsResponse is a page of apps.
@@ -1013,7 +1022,11 @@ type ListAclsRequest struct {
 	// Only those that this group uses.
 	Group string `protobuf:"bytes,7,opt,name=group,proto3" json:"group,omitempty"`
 	// Only those that name this host, in any case.
-	Host          string `protobuf:"bytes,8,opt,name=host,proto3" json:"host,omitempty"`
+	Host string `protobuf:"bytes,8,opt,name=host,proto3" json:"host,omitempty"`
+	// Only those that point to one of these apps.
+	Apps []string `protobuf:"bytes,9,rep,name=apps,proto3" json:"apps,omitempty"`
+	// Only those with this text, in any case, in their id, an app's id, a host, a path or their expression.
+	Search        string `protobuf:"bytes,10,opt,name=search,proto3" json:"search,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1100,6 +1113,20 @@ func (x *ListAclsRequest) GetGroup() string {
 func (x *ListAclsRequest) GetHost() string {
 	if x != nil {
 		return x.Host
+	}
+	return ""
+}
+
+func (x *ListAclsRequest) GetApps() []string {
+	if x != nil {
+		return x.Apps
+	}
+	return nil
+}
+
+func (x *ListAclsRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
 	}
 	return ""
 }
@@ -2289,20 +2316,59 @@ func (*GetStoreRequest) Descriptor() ([]byte, []int) {
 	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{31}
 }
 
+// WatchStoreRequest is empty.
+type WatchStoreRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchStoreRequest) Reset() {
+	*x = WatchStoreRequest{}
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchStoreRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchStoreRequest) ProtoMessage() {}
+
+func (x *WatchStoreRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchStoreRequest.ProtoReflect.Descriptor instead.
+func (*WatchStoreRequest) Descriptor() ([]byte, []int) {
+	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{32}
+}
+
 // Store describes where the registry keeps its records.
 type Store struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its identity and newest revision.
 	Position *v1.Position `protobuf:"bytes,1,opt,name=position,proto3" json:"position,omitempty"`
 	// How many records it has of each kind, by collection: "apps", "tasks".
-	Records       map[string]int32 `protobuf:"bytes,2,rep,name=records,proto3" json:"records,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Records map[string]int32 `protobuf:"bytes,2,rep,name=records,proto3" json:"records,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The registry stands in for Bamboo. Only PutBambooService and DeleteBambooService write to it.
+	Bamboo        bool `protobuf:"varint,3,opt,name=bamboo,proto3" json:"bamboo,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Store) Reset() {
 	*x = Store{}
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[32]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2314,7 +2380,7 @@ func (x *Store) String() string {
 func (*Store) ProtoMessage() {}
 
 func (x *Store) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[32]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2327,7 +2393,7 @@ func (x *Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Store.ProtoReflect.Descriptor instead.
 func (*Store) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{32}
+	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Store) GetPosition() *v1.Position {
@@ -2344,6 +2410,13 @@ func (x *Store) GetRecords() map[string]int32 {
 	return nil
 }
 
+func (x *Store) GetBamboo() bool {
+	if x != nil {
+		return x.Bamboo
+	}
+	return false
+}
+
 // ListSourcesRequest is empty: there are few sources, so the list has no pages.
 type ListSourcesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2353,7 +2426,7 @@ type ListSourcesRequest struct {
 
 func (x *ListSourcesRequest) Reset() {
 	*x = ListSourcesRequest{}
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[33]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2365,7 +2438,7 @@ func (x *ListSourcesRequest) String() string {
 func (*ListSourcesRequest) ProtoMessage() {}
 
 func (x *ListSourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[33]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2378,7 +2451,7 @@ func (x *ListSourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSourcesRequest.ProtoReflect.Descriptor instead.
 func (*ListSourcesRequest) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{33}
+	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{34}
 }
 
 // ListSourcesResponse lists the sources.
@@ -2392,7 +2465,7 @@ type ListSourcesResponse struct {
 
 func (x *ListSourcesResponse) Reset() {
 	*x = ListSourcesResponse{}
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[34]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2404,7 +2477,7 @@ func (x *ListSourcesResponse) String() string {
 func (*ListSourcesResponse) ProtoMessage() {}
 
 func (x *ListSourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[34]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2417,7 +2490,7 @@ func (x *ListSourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSourcesResponse.ProtoReflect.Descriptor instead.
 func (*ListSourcesResponse) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{34}
+	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListSourcesResponse) GetSources() []*Source {
@@ -2440,7 +2513,7 @@ type ConfirmRemovalRequest struct {
 
 func (x *ConfirmRemovalRequest) Reset() {
 	*x = ConfirmRemovalRequest{}
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[35]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2452,7 +2525,7 @@ func (x *ConfirmRemovalRequest) String() string {
 func (*ConfirmRemovalRequest) ProtoMessage() {}
 
 func (x *ConfirmRemovalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[35]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2465,7 +2538,7 @@ func (x *ConfirmRemovalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmRemovalRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmRemovalRequest) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{35}
+	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ConfirmRemovalRequest) GetId() string {
@@ -2495,7 +2568,7 @@ type ConfirmRemovalResponse struct {
 
 func (x *ConfirmRemovalResponse) Reset() {
 	*x = ConfirmRemovalResponse{}
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[36]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2507,7 +2580,7 @@ func (x *ConfirmRemovalResponse) String() string {
 func (*ConfirmRemovalResponse) ProtoMessage() {}
 
 func (x *ConfirmRemovalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[36]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2520,7 +2593,7 @@ func (x *ConfirmRemovalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmRemovalResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmRemovalResponse) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{36}
+	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ConfirmRemovalResponse) GetRevision() int64 {
@@ -2550,7 +2623,7 @@ type HoldSectionsRequest struct {
 
 func (x *HoldSectionsRequest) Reset() {
 	*x = HoldSectionsRequest{}
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[37]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2562,7 +2635,7 @@ func (x *HoldSectionsRequest) String() string {
 func (*HoldSectionsRequest) ProtoMessage() {}
 
 func (x *HoldSectionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[37]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2575,7 +2648,7 @@ func (x *HoldSectionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldSectionsRequest.ProtoReflect.Descriptor instead.
 func (*HoldSectionsRequest) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{37}
+	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *HoldSectionsRequest) GetHolds() []*Hold {
@@ -2603,7 +2676,7 @@ type HoldSectionsResponse struct {
 
 func (x *HoldSectionsResponse) Reset() {
 	*x = HoldSectionsResponse{}
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[38]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2615,7 +2688,7 @@ func (x *HoldSectionsResponse) String() string {
 func (*HoldSectionsResponse) ProtoMessage() {}
 
 func (x *HoldSectionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[38]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2628,7 +2701,7 @@ func (x *HoldSectionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldSectionsResponse.ProtoReflect.Descriptor instead.
 func (*HoldSectionsResponse) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{38}
+	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *HoldSectionsResponse) GetRevision() int64 {
@@ -2649,7 +2722,7 @@ type RefreshSourceRequest struct {
 
 func (x *RefreshSourceRequest) Reset() {
 	*x = RefreshSourceRequest{}
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[39]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2661,7 +2734,7 @@ func (x *RefreshSourceRequest) String() string {
 func (*RefreshSourceRequest) ProtoMessage() {}
 
 func (x *RefreshSourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[39]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2674,7 +2747,7 @@ func (x *RefreshSourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefreshSourceRequest.ProtoReflect.Descriptor instead.
 func (*RefreshSourceRequest) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{39}
+	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *RefreshSourceRequest) GetId() string {
@@ -2693,7 +2766,7 @@ type RefreshSourceResponse struct {
 
 func (x *RefreshSourceResponse) Reset() {
 	*x = RefreshSourceResponse{}
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[40]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2705,7 +2778,7 @@ func (x *RefreshSourceResponse) String() string {
 func (*RefreshSourceResponse) ProtoMessage() {}
 
 func (x *RefreshSourceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[40]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2718,7 +2791,7 @@ func (x *RefreshSourceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefreshSourceResponse.ProtoReflect.Descriptor instead.
 func (*RefreshSourceResponse) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{40}
+	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{41}
 }
 
 // PutBambooServiceRequest holds a service.
@@ -2729,14 +2802,16 @@ type PutBambooServiceRequest struct {
 	// Check the write and report what it would do, but store nothing.
 	ValidateOnly bool `protobuf:"varint,2,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	// Fail with ALREADY_EXISTS if a custom service has this id and other settings.
-	CreateOnly    bool `protobuf:"varint,3,opt,name=create_only,json=createOnly,proto3" json:"create_only,omitempty"`
+	CreateOnly bool `protobuf:"varint,3,opt,name=create_only,json=createOnly,proto3" json:"create_only,omitempty"`
+	// If given, refuse with ABORTED unless this is the etag of the service's ACL.
+	Etag          string `protobuf:"bytes,4,opt,name=etag,proto3" json:"etag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PutBambooServiceRequest) Reset() {
 	*x = PutBambooServiceRequest{}
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[41]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2748,7 +2823,7 @@ func (x *PutBambooServiceRequest) String() string {
 func (*PutBambooServiceRequest) ProtoMessage() {}
 
 func (x *PutBambooServiceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[41]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2761,7 +2836,7 @@ func (x *PutBambooServiceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutBambooServiceRequest.ProtoReflect.Descriptor instead.
 func (*PutBambooServiceRequest) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{41}
+	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *PutBambooServiceRequest) GetService() *BambooService {
@@ -2785,6 +2860,13 @@ func (x *PutBambooServiceRequest) GetCreateOnly() bool {
 	return false
 }
 
+func (x *PutBambooServiceRequest) GetEtag() string {
+	if x != nil {
+		return x.Etag
+	}
+	return ""
+}
+
 // PutBambooServiceResponse says what a write did.
 type PutBambooServiceResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2798,7 +2880,7 @@ type PutBambooServiceResponse struct {
 
 func (x *PutBambooServiceResponse) Reset() {
 	*x = PutBambooServiceResponse{}
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[42]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2810,7 +2892,7 @@ func (x *PutBambooServiceResponse) String() string {
 func (*PutBambooServiceResponse) ProtoMessage() {}
 
 func (x *PutBambooServiceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[42]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2823,7 +2905,7 @@ func (x *PutBambooServiceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutBambooServiceResponse.ProtoReflect.Descriptor instead.
 func (*PutBambooServiceResponse) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{42}
+	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *PutBambooServiceResponse) GetResult() *ApplyResult {
@@ -2844,14 +2926,16 @@ func (x *PutBambooServiceResponse) GetFindings() []*v1.Finding {
 type DeleteBambooServiceRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The service's id.
-	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// If given, refuse with ABORTED unless this is the etag of the service's ACL.
+	Etag          string `protobuf:"bytes,2,opt,name=etag,proto3" json:"etag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeleteBambooServiceRequest) Reset() {
 	*x = DeleteBambooServiceRequest{}
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[43]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2863,7 +2947,7 @@ func (x *DeleteBambooServiceRequest) String() string {
 func (*DeleteBambooServiceRequest) ProtoMessage() {}
 
 func (x *DeleteBambooServiceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[43]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2876,12 +2960,19 @@ func (x *DeleteBambooServiceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteBambooServiceRequest.ProtoReflect.Descriptor instead.
 func (*DeleteBambooServiceRequest) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{43}
+	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *DeleteBambooServiceRequest) GetId() string {
 	if x != nil {
 		return x.Id
+	}
+	return ""
+}
+
+func (x *DeleteBambooServiceRequest) GetEtag() string {
+	if x != nil {
+		return x.Etag
 	}
 	return ""
 }
@@ -2895,7 +2986,7 @@ type DeleteBambooServiceResponse struct {
 
 func (x *DeleteBambooServiceResponse) Reset() {
 	*x = DeleteBambooServiceResponse{}
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[44]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2907,7 +2998,7 @@ func (x *DeleteBambooServiceResponse) String() string {
 func (*DeleteBambooServiceResponse) ProtoMessage() {}
 
 func (x *DeleteBambooServiceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_registry_proto_msgTypes[44]
+	mi := &file_rattan_registry_v1_registry_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2920,7 +3011,7 @@ func (x *DeleteBambooServiceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteBambooServiceResponse.ProtoReflect.Descriptor instead.
 func (*DeleteBambooServiceResponse) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{44}
+	return file_rattan_registry_v1_registry_proto_rawDescGZIP(), []int{45}
 }
 
 var File_rattan_registry_v1_registry_proto protoreflect.FileDescriptor
@@ -2929,7 +3020,7 @@ const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"\n" +
 	"!rattan/registry/v1/registry.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1frattan/registry/v1/access.proto\x1a\x1crattan/registry/v1/acl.proto\x1a\x1crattan/registry/v1/app.proto\x1a\x1frattan/registry/v1/backup.proto\x1a$rattan/registry/v1/certificate.proto\x1a!rattan/registry/v1/ensemble.proto\x1a!rattan/registry/v1/firewall.proto\x1a\x1erattan/registry/v1/group.proto\x1a rattan/registry/v1/history.proto\x1a\x1frattan/registry/v1/record.proto\x1a\x1drattan/registry/v1/roll.proto\x1a\x1frattan/registry/v1/source.proto\x1a\x1drattan/registry/v1/task.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1erattan/types/v1/position.proto\"'\n" +
 	"\rGetAppRequest\x12\x16\n" +
-	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\xf3\x01\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\x95\x02\n" +
 	"\x0fListAppsRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
@@ -2938,7 +3029,8 @@ const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"\rwith_findings\x18\x04 \x01(\bR\fwithFindings\x12\x16\n" +
 	"\x06source\x18\x05 \x01(\tR\x06source\x12\x14\n" +
 	"\x05group\x18\x06 \x01(\tR\x05group\x12!\n" +
-	"\x06labels\x18\a \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\x06labels\"\x83\x01\n" +
+	"\x06labels\x18\a \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\x06labels\x12 \n" +
+	"\x06search\x18\b \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x06search\"\x83\x01\n" +
 	"\x10ListAppsResponse\x12+\n" +
 	"\x04apps\x18\x01 \x03(\v2\x17.rattan.registry.v1.AppR\x04apps\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1a\n" +
@@ -2993,7 +3085,7 @@ const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12\x14\n" +
 	"\x05force\x18\x04 \x01(\bR\x05force\"'\n" +
 	"\rGetAclRequest\x12\x16\n" +
-	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\xa0\x02\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\xe1\x02\n" +
 	"\x0fListAclsRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
@@ -3003,7 +3095,10 @@ const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"\x06origin\x18\x05 \x01(\x0e2\x1e.rattan.registry.v1.Acl.OriginB\b\xbaH\x05\x82\x01\x02\x10\x01R\x06origin\x12\x10\n" +
 	"\x03app\x18\x06 \x01(\tR\x03app\x12\x14\n" +
 	"\x05group\x18\a \x01(\tR\x05group\x12\x12\n" +
-	"\x04host\x18\b \x01(\tR\x04host\"\x83\x01\n" +
+	"\x04host\x18\b \x01(\tR\x04host\x12\x1d\n" +
+	"\x04apps\x18\t \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\x04apps\x12 \n" +
+	"\x06search\x18\n" +
+	" \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x06search\"\x83\x01\n" +
 	"\x10ListAclsResponse\x12+\n" +
 	"\x04acls\x18\x01 \x03(\v2\x17.rattan.registry.v1.AclR\x04acls\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1a\n" +
@@ -3089,10 +3184,12 @@ const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"\adeletes\x18\x04 \x03(\tR\adeletes\x12\x1a\n" +
 	"\bcomplete\x18\x05 \x01(\bR\bcomplete\x12\x18\n" +
 	"\acurrent\x18\x06 \x01(\bR\acurrent\"\x11\n" +
-	"\x0fGetStoreRequest\"\xbc\x01\n" +
+	"\x0fGetStoreRequest\"\x13\n" +
+	"\x11WatchStoreRequest\"\xd4\x01\n" +
 	"\x05Store\x125\n" +
 	"\bposition\x18\x01 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\x12@\n" +
-	"\arecords\x18\x02 \x03(\v2&.rattan.registry.v1.Store.RecordsEntryR\arecords\x1a:\n" +
+	"\arecords\x18\x02 \x03(\v2&.rattan.registry.v1.Store.RecordsEntryR\arecords\x12\x16\n" +
+	"\x06bamboo\x18\x03 \x01(\bR\x06bamboo\x1a:\n" +
 	"\fRecordsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x14\n" +
@@ -3112,18 +3209,20 @@ const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"\brevision\x18\x01 \x01(\x03R\brevision\".\n" +
 	"\x14RefreshSourceRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\x17\n" +
-	"\x15RefreshSourceResponse\"\xa4\x01\n" +
+	"\x15RefreshSourceResponse\"\xb8\x01\n" +
 	"\x17PutBambooServiceRequest\x12C\n" +
 	"\aservice\x18\x01 \x01(\v2!.rattan.registry.v1.BambooServiceB\x06\xbaH\x03\xc8\x01\x01R\aservice\x12#\n" +
 	"\rvalidate_only\x18\x02 \x01(\bR\fvalidateOnly\x12\x1f\n" +
 	"\vcreate_only\x18\x03 \x01(\bR\n" +
-	"createOnly\"\x89\x01\n" +
+	"createOnly\x12\x12\n" +
+	"\x04etag\x18\x04 \x01(\tR\x04etag\"\x89\x01\n" +
 	"\x18PutBambooServiceResponse\x127\n" +
 	"\x06result\x18\x01 \x01(\v2\x1f.rattan.registry.v1.ApplyResultR\x06result\x124\n" +
-	"\bfindings\x18\x02 \x03(\v2\x18.rattan.types.v1.FindingR\bfindings\"4\n" +
+	"\bfindings\x18\x02 \x03(\v2\x18.rattan.types.v1.FindingR\bfindings\"H\n" +
 	"\x1aDeleteBambooServiceRequest\x12\x16\n" +
-	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\x1d\n" +
-	"\x1bDeleteBambooServiceResponse2\xce7\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12\x12\n" +
+	"\x04etag\x18\x02 \x01(\tR\x04etag\"\x1d\n" +
+	"\x1bDeleteBambooServiceResponse2\xbc8\n" +
 	"\x0fRegistryService\x12a\n" +
 	"\x06GetApp\x12!.rattan.registry.v1.GetAppRequest\x1a\x17.rattan.registry.v1.App\"\x1b\x82\xd3\xe4\x93\x02\x12\x12\x10/v1/apps/{id=**}\x90\x02\x01\x12j\n" +
 	"\bListApps\x12#.rattan.registry.v1.ListAppsRequest\x1a$.rattan.registry.v1.ListAppsResponse\"\x13\x82\xd3\xe4\x93\x02\n" +
@@ -3170,7 +3269,9 @@ const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"\vApplyStream\x12 .rattan.registry.v1.ApplyRequest\x1a!.rattan.registry.v1.ApplyResponse\"\"\x82\xd3\xe4\x93\x02\x1c:\x01*\"\x17/v1/records:applyStream(\x010\x01\x12l\n" +
 	"\x05Watch\x12 .rattan.registry.v1.WatchRequest\x1a!.rattan.registry.v1.WatchResponse\"\x1c\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/records:watch\x90\x02\x010\x01\x12[\n" +
 	"\rWatchUnmasked\x12 .rattan.registry.v1.WatchRequest\x1a!.rattan.registry.v1.WatchResponse\"\x03\x90\x02\x010\x01\x12`\n" +
-	"\bGetStore\x12#.rattan.registry.v1.GetStoreRequest\x1a\x19.rattan.registry.v1.Store\"\x14\x82\xd3\xe4\x93\x02\v\x12\t/v1/store\x90\x02\x01\x12v\n" +
+	"\bGetStore\x12#.rattan.registry.v1.GetStoreRequest\x1a\x19.rattan.registry.v1.Store\"\x14\x82\xd3\xe4\x93\x02\v\x12\t/v1/store\x90\x02\x01\x12l\n" +
+	"\n" +
+	"WatchStore\x12%.rattan.registry.v1.WatchStoreRequest\x1a\x19.rattan.registry.v1.Store\"\x1a\x82\xd3\xe4\x93\x02\x11\x12\x0f/v1/store:watch\x90\x02\x010\x01\x12v\n" +
 	"\vListHistory\x12&.rattan.registry.v1.ListHistoryRequest\x1a'.rattan.registry.v1.ListHistoryResponse\"\x16\x82\xd3\xe4\x93\x02\r\x12\v/v1/history\x90\x02\x01\x12\x81\x01\n" +
 	"\vListChanges\x12&.rattan.registry.v1.ListChangesRequest\x1a'.rattan.registry.v1.ListChangesResponse\"!\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/history/{revision}\x90\x02\x01\x12\x80\x01\n" +
 	"\bRollback\x12#.rattan.registry.v1.RollbackRequest\x1a!.rattan.registry.v1.ApplyResponse\"*\x82\xd3\xe4\x93\x02$:\x01*\"\x1f/v1/history/{revision}:rollback0\x01\x12V\n" +
@@ -3207,7 +3308,7 @@ func file_rattan_registry_v1_registry_proto_rawDescGZIP() []byte {
 }
 
 var file_rattan_registry_v1_registry_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_rattan_registry_v1_registry_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
+var file_rattan_registry_v1_registry_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
 var file_rattan_registry_v1_registry_proto_goTypes = []any{
 	(ApplyResult_Action)(0),             // 0: rattan.registry.v1.ApplyResult.Action
 	(*GetAppRequest)(nil),               // 1: rattan.registry.v1.GetAppRequest
@@ -3242,115 +3343,116 @@ var file_rattan_registry_v1_registry_proto_goTypes = []any{
 	(*WatchRequest)(nil),                // 30: rattan.registry.v1.WatchRequest
 	(*WatchResponse)(nil),               // 31: rattan.registry.v1.WatchResponse
 	(*GetStoreRequest)(nil),             // 32: rattan.registry.v1.GetStoreRequest
-	(*Store)(nil),                       // 33: rattan.registry.v1.Store
-	(*ListSourcesRequest)(nil),          // 34: rattan.registry.v1.ListSourcesRequest
-	(*ListSourcesResponse)(nil),         // 35: rattan.registry.v1.ListSourcesResponse
-	(*ConfirmRemovalRequest)(nil),       // 36: rattan.registry.v1.ConfirmRemovalRequest
-	(*ConfirmRemovalResponse)(nil),      // 37: rattan.registry.v1.ConfirmRemovalResponse
-	(*HoldSectionsRequest)(nil),         // 38: rattan.registry.v1.HoldSectionsRequest
-	(*HoldSectionsResponse)(nil),        // 39: rattan.registry.v1.HoldSectionsResponse
-	(*RefreshSourceRequest)(nil),        // 40: rattan.registry.v1.RefreshSourceRequest
-	(*RefreshSourceResponse)(nil),       // 41: rattan.registry.v1.RefreshSourceResponse
-	(*PutBambooServiceRequest)(nil),     // 42: rattan.registry.v1.PutBambooServiceRequest
-	(*PutBambooServiceResponse)(nil),    // 43: rattan.registry.v1.PutBambooServiceResponse
-	(*DeleteBambooServiceRequest)(nil),  // 44: rattan.registry.v1.DeleteBambooServiceRequest
-	(*DeleteBambooServiceResponse)(nil), // 45: rattan.registry.v1.DeleteBambooServiceResponse
-	nil,                                 // 46: rattan.registry.v1.Store.RecordsEntry
-	(*App)(nil),                         // 47: rattan.registry.v1.App
-	(*fieldmaskpb.FieldMask)(nil),       // 48: google.protobuf.FieldMask
-	(Task_State)(0),                     // 49: rattan.registry.v1.Task.State
-	(*Task)(nil),                        // 50: rattan.registry.v1.Task
-	(Acl_Origin)(0),                     // 51: rattan.registry.v1.Acl.Origin
-	(*Acl)(nil),                         // 52: rattan.registry.v1.Acl
-	(*ProxyGroup)(nil),                  // 53: rattan.registry.v1.ProxyGroup
-	(*Record)(nil),                      // 54: rattan.registry.v1.Record
-	(*v1.Finding)(nil),                  // 55: rattan.types.v1.Finding
-	(*v1.Position)(nil),                 // 56: rattan.types.v1.Position
-	(*Source)(nil),                      // 57: rattan.registry.v1.Source
-	(*Hold)(nil),                        // 58: rattan.registry.v1.Hold
-	(*BambooService)(nil),               // 59: rattan.registry.v1.BambooService
-	(*GetCertificateRequest)(nil),       // 60: rattan.registry.v1.GetCertificateRequest
-	(*ListCertificatesRequest)(nil),     // 61: rattan.registry.v1.ListCertificatesRequest
-	(*PutCertificateRequest)(nil),       // 62: rattan.registry.v1.PutCertificateRequest
-	(*UpdateCertificateRequest)(nil),    // 63: rattan.registry.v1.UpdateCertificateRequest
-	(*DeleteCertificateRequest)(nil),    // 64: rattan.registry.v1.DeleteCertificateRequest
-	(*GetEnsembleRequest)(nil),          // 65: rattan.registry.v1.GetEnsembleRequest
-	(*ListEnsemblesRequest)(nil),        // 66: rattan.registry.v1.ListEnsemblesRequest
-	(*PutEnsembleRequest)(nil),          // 67: rattan.registry.v1.PutEnsembleRequest
-	(*UpdateEnsembleRequest)(nil),       // 68: rattan.registry.v1.UpdateEnsembleRequest
-	(*DeleteEnsembleRequest)(nil),       // 69: rattan.registry.v1.DeleteEnsembleRequest
-	(*RetryEnsembleRequest)(nil),        // 70: rattan.registry.v1.RetryEnsembleRequest
-	(*GetFirewallRequest)(nil),          // 71: rattan.registry.v1.GetFirewallRequest
-	(*ListFirewallsRequest)(nil),        // 72: rattan.registry.v1.ListFirewallsRequest
-	(*PutFirewallRequest)(nil),          // 73: rattan.registry.v1.PutFirewallRequest
-	(*UpdateFirewallRequest)(nil),       // 74: rattan.registry.v1.UpdateFirewallRequest
-	(*DeleteFirewallRequest)(nil),       // 75: rattan.registry.v1.DeleteFirewallRequest
-	(*ListHistoryRequest)(nil),          // 76: rattan.registry.v1.ListHistoryRequest
-	(*ListChangesRequest)(nil),          // 77: rattan.registry.v1.ListChangesRequest
-	(*RollbackRequest)(nil),             // 78: rattan.registry.v1.RollbackRequest
-	(*BackupRequest)(nil),               // 79: rattan.registry.v1.BackupRequest
-	(*RestoreRequest)(nil),              // 80: rattan.registry.v1.RestoreRequest
-	(*GetCallerRequest)(nil),            // 81: rattan.registry.v1.GetCallerRequest
-	(*CreateTokenRequest)(nil),          // 82: rattan.registry.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),           // 83: rattan.registry.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),          // 84: rattan.registry.v1.RevokeTokenRequest
-	(*RevokeCertificateRequest)(nil),    // 85: rattan.registry.v1.RevokeCertificateRequest
-	(*ListRevocationsRequest)(nil),      // 86: rattan.registry.v1.ListRevocationsRequest
-	(*WatchAccessRequest)(nil),          // 87: rattan.registry.v1.WatchAccessRequest
-	(*Certificate)(nil),                 // 88: rattan.registry.v1.Certificate
-	(*ListCertificatesResponse)(nil),    // 89: rattan.registry.v1.ListCertificatesResponse
-	(*Ensemble)(nil),                    // 90: rattan.registry.v1.Ensemble
-	(*ListEnsemblesResponse)(nil),       // 91: rattan.registry.v1.ListEnsemblesResponse
-	(*Firewall)(nil),                    // 92: rattan.registry.v1.Firewall
-	(*ListFirewallsResponse)(nil),       // 93: rattan.registry.v1.ListFirewallsResponse
-	(*ListHistoryResponse)(nil),         // 94: rattan.registry.v1.ListHistoryResponse
-	(*ListChangesResponse)(nil),         // 95: rattan.registry.v1.ListChangesResponse
-	(*BackupResponse)(nil),              // 96: rattan.registry.v1.BackupResponse
-	(*RestoreResponse)(nil),             // 97: rattan.registry.v1.RestoreResponse
-	(*Caller)(nil),                      // 98: rattan.registry.v1.Caller
-	(*CreateTokenResponse)(nil),         // 99: rattan.registry.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),          // 100: rattan.registry.v1.ListTokensResponse
-	(*Token)(nil),                       // 101: rattan.registry.v1.Token
-	(*Revocation)(nil),                  // 102: rattan.registry.v1.Revocation
-	(*ListRevocationsResponse)(nil),     // 103: rattan.registry.v1.ListRevocationsResponse
-	(*WatchAccessResponse)(nil),         // 104: rattan.registry.v1.WatchAccessResponse
+	(*WatchStoreRequest)(nil),           // 33: rattan.registry.v1.WatchStoreRequest
+	(*Store)(nil),                       // 34: rattan.registry.v1.Store
+	(*ListSourcesRequest)(nil),          // 35: rattan.registry.v1.ListSourcesRequest
+	(*ListSourcesResponse)(nil),         // 36: rattan.registry.v1.ListSourcesResponse
+	(*ConfirmRemovalRequest)(nil),       // 37: rattan.registry.v1.ConfirmRemovalRequest
+	(*ConfirmRemovalResponse)(nil),      // 38: rattan.registry.v1.ConfirmRemovalResponse
+	(*HoldSectionsRequest)(nil),         // 39: rattan.registry.v1.HoldSectionsRequest
+	(*HoldSectionsResponse)(nil),        // 40: rattan.registry.v1.HoldSectionsResponse
+	(*RefreshSourceRequest)(nil),        // 41: rattan.registry.v1.RefreshSourceRequest
+	(*RefreshSourceResponse)(nil),       // 42: rattan.registry.v1.RefreshSourceResponse
+	(*PutBambooServiceRequest)(nil),     // 43: rattan.registry.v1.PutBambooServiceRequest
+	(*PutBambooServiceResponse)(nil),    // 44: rattan.registry.v1.PutBambooServiceResponse
+	(*DeleteBambooServiceRequest)(nil),  // 45: rattan.registry.v1.DeleteBambooServiceRequest
+	(*DeleteBambooServiceResponse)(nil), // 46: rattan.registry.v1.DeleteBambooServiceResponse
+	nil,                                 // 47: rattan.registry.v1.Store.RecordsEntry
+	(*App)(nil),                         // 48: rattan.registry.v1.App
+	(*fieldmaskpb.FieldMask)(nil),       // 49: google.protobuf.FieldMask
+	(Task_State)(0),                     // 50: rattan.registry.v1.Task.State
+	(*Task)(nil),                        // 51: rattan.registry.v1.Task
+	(Acl_Origin)(0),                     // 52: rattan.registry.v1.Acl.Origin
+	(*Acl)(nil),                         // 53: rattan.registry.v1.Acl
+	(*ProxyGroup)(nil),                  // 54: rattan.registry.v1.ProxyGroup
+	(*Record)(nil),                      // 55: rattan.registry.v1.Record
+	(*v1.Finding)(nil),                  // 56: rattan.types.v1.Finding
+	(*v1.Position)(nil),                 // 57: rattan.types.v1.Position
+	(*Source)(nil),                      // 58: rattan.registry.v1.Source
+	(*Hold)(nil),                        // 59: rattan.registry.v1.Hold
+	(*BambooService)(nil),               // 60: rattan.registry.v1.BambooService
+	(*GetCertificateRequest)(nil),       // 61: rattan.registry.v1.GetCertificateRequest
+	(*ListCertificatesRequest)(nil),     // 62: rattan.registry.v1.ListCertificatesRequest
+	(*PutCertificateRequest)(nil),       // 63: rattan.registry.v1.PutCertificateRequest
+	(*UpdateCertificateRequest)(nil),    // 64: rattan.registry.v1.UpdateCertificateRequest
+	(*DeleteCertificateRequest)(nil),    // 65: rattan.registry.v1.DeleteCertificateRequest
+	(*GetEnsembleRequest)(nil),          // 66: rattan.registry.v1.GetEnsembleRequest
+	(*ListEnsemblesRequest)(nil),        // 67: rattan.registry.v1.ListEnsemblesRequest
+	(*PutEnsembleRequest)(nil),          // 68: rattan.registry.v1.PutEnsembleRequest
+	(*UpdateEnsembleRequest)(nil),       // 69: rattan.registry.v1.UpdateEnsembleRequest
+	(*DeleteEnsembleRequest)(nil),       // 70: rattan.registry.v1.DeleteEnsembleRequest
+	(*RetryEnsembleRequest)(nil),        // 71: rattan.registry.v1.RetryEnsembleRequest
+	(*GetFirewallRequest)(nil),          // 72: rattan.registry.v1.GetFirewallRequest
+	(*ListFirewallsRequest)(nil),        // 73: rattan.registry.v1.ListFirewallsRequest
+	(*PutFirewallRequest)(nil),          // 74: rattan.registry.v1.PutFirewallRequest
+	(*UpdateFirewallRequest)(nil),       // 75: rattan.registry.v1.UpdateFirewallRequest
+	(*DeleteFirewallRequest)(nil),       // 76: rattan.registry.v1.DeleteFirewallRequest
+	(*ListHistoryRequest)(nil),          // 77: rattan.registry.v1.ListHistoryRequest
+	(*ListChangesRequest)(nil),          // 78: rattan.registry.v1.ListChangesRequest
+	(*RollbackRequest)(nil),             // 79: rattan.registry.v1.RollbackRequest
+	(*BackupRequest)(nil),               // 80: rattan.registry.v1.BackupRequest
+	(*RestoreRequest)(nil),              // 81: rattan.registry.v1.RestoreRequest
+	(*GetCallerRequest)(nil),            // 82: rattan.registry.v1.GetCallerRequest
+	(*CreateTokenRequest)(nil),          // 83: rattan.registry.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),           // 84: rattan.registry.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),          // 85: rattan.registry.v1.RevokeTokenRequest
+	(*RevokeCertificateRequest)(nil),    // 86: rattan.registry.v1.RevokeCertificateRequest
+	(*ListRevocationsRequest)(nil),      // 87: rattan.registry.v1.ListRevocationsRequest
+	(*WatchAccessRequest)(nil),          // 88: rattan.registry.v1.WatchAccessRequest
+	(*Certificate)(nil),                 // 89: rattan.registry.v1.Certificate
+	(*ListCertificatesResponse)(nil),    // 90: rattan.registry.v1.ListCertificatesResponse
+	(*Ensemble)(nil),                    // 91: rattan.registry.v1.Ensemble
+	(*ListEnsemblesResponse)(nil),       // 92: rattan.registry.v1.ListEnsemblesResponse
+	(*Firewall)(nil),                    // 93: rattan.registry.v1.Firewall
+	(*ListFirewallsResponse)(nil),       // 94: rattan.registry.v1.ListFirewallsResponse
+	(*ListHistoryResponse)(nil),         // 95: rattan.registry.v1.ListHistoryResponse
+	(*ListChangesResponse)(nil),         // 96: rattan.registry.v1.ListChangesResponse
+	(*BackupResponse)(nil),              // 97: rattan.registry.v1.BackupResponse
+	(*RestoreResponse)(nil),             // 98: rattan.registry.v1.RestoreResponse
+	(*Caller)(nil),                      // 99: rattan.registry.v1.Caller
+	(*CreateTokenResponse)(nil),         // 100: rattan.registry.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),          // 101: rattan.registry.v1.ListTokensResponse
+	(*Token)(nil),                       // 102: rattan.registry.v1.Token
+	(*Revocation)(nil),                  // 103: rattan.registry.v1.Revocation
+	(*ListRevocationsResponse)(nil),     // 104: rattan.registry.v1.ListRevocationsResponse
+	(*WatchAccessResponse)(nil),         // 105: rattan.registry.v1.WatchAccessResponse
 }
 var file_rattan_registry_v1_registry_proto_depIdxs = []int32{
-	47,  // 0: rattan.registry.v1.ListAppsResponse.apps:type_name -> rattan.registry.v1.App
-	47,  // 1: rattan.registry.v1.PutAppRequest.app:type_name -> rattan.registry.v1.App
-	47,  // 2: rattan.registry.v1.UpdateAppRequest.app:type_name -> rattan.registry.v1.App
-	48,  // 3: rattan.registry.v1.UpdateAppRequest.update_mask:type_name -> google.protobuf.FieldMask
-	49,  // 4: rattan.registry.v1.ListTasksRequest.state:type_name -> rattan.registry.v1.Task.State
-	50,  // 5: rattan.registry.v1.ListTasksResponse.tasks:type_name -> rattan.registry.v1.Task
-	50,  // 6: rattan.registry.v1.PutTaskRequest.task:type_name -> rattan.registry.v1.Task
-	50,  // 7: rattan.registry.v1.UpdateTaskRequest.task:type_name -> rattan.registry.v1.Task
-	48,  // 8: rattan.registry.v1.UpdateTaskRequest.update_mask:type_name -> google.protobuf.FieldMask
-	51,  // 9: rattan.registry.v1.ListAclsRequest.origin:type_name -> rattan.registry.v1.Acl.Origin
-	52,  // 10: rattan.registry.v1.ListAclsResponse.acls:type_name -> rattan.registry.v1.Acl
-	52,  // 11: rattan.registry.v1.PutAclRequest.acl:type_name -> rattan.registry.v1.Acl
-	52,  // 12: rattan.registry.v1.UpdateAclRequest.acl:type_name -> rattan.registry.v1.Acl
-	48,  // 13: rattan.registry.v1.UpdateAclRequest.update_mask:type_name -> google.protobuf.FieldMask
-	53,  // 14: rattan.registry.v1.ListProxyGroupsResponse.groups:type_name -> rattan.registry.v1.ProxyGroup
-	53,  // 15: rattan.registry.v1.PutProxyGroupRequest.group:type_name -> rattan.registry.v1.ProxyGroup
-	53,  // 16: rattan.registry.v1.UpdateProxyGroupRequest.group:type_name -> rattan.registry.v1.ProxyGroup
-	48,  // 17: rattan.registry.v1.UpdateProxyGroupRequest.update_mask:type_name -> google.protobuf.FieldMask
-	54,  // 18: rattan.registry.v1.ApplyRequest.records:type_name -> rattan.registry.v1.Record
+	48,  // 0: rattan.registry.v1.ListAppsResponse.apps:type_name -> rattan.registry.v1.App
+	48,  // 1: rattan.registry.v1.PutAppRequest.app:type_name -> rattan.registry.v1.App
+	48,  // 2: rattan.registry.v1.UpdateAppRequest.app:type_name -> rattan.registry.v1.App
+	49,  // 3: rattan.registry.v1.UpdateAppRequest.update_mask:type_name -> google.protobuf.FieldMask
+	50,  // 4: rattan.registry.v1.ListTasksRequest.state:type_name -> rattan.registry.v1.Task.State
+	51,  // 5: rattan.registry.v1.ListTasksResponse.tasks:type_name -> rattan.registry.v1.Task
+	51,  // 6: rattan.registry.v1.PutTaskRequest.task:type_name -> rattan.registry.v1.Task
+	51,  // 7: rattan.registry.v1.UpdateTaskRequest.task:type_name -> rattan.registry.v1.Task
+	49,  // 8: rattan.registry.v1.UpdateTaskRequest.update_mask:type_name -> google.protobuf.FieldMask
+	52,  // 9: rattan.registry.v1.ListAclsRequest.origin:type_name -> rattan.registry.v1.Acl.Origin
+	53,  // 10: rattan.registry.v1.ListAclsResponse.acls:type_name -> rattan.registry.v1.Acl
+	53,  // 11: rattan.registry.v1.PutAclRequest.acl:type_name -> rattan.registry.v1.Acl
+	53,  // 12: rattan.registry.v1.UpdateAclRequest.acl:type_name -> rattan.registry.v1.Acl
+	49,  // 13: rattan.registry.v1.UpdateAclRequest.update_mask:type_name -> google.protobuf.FieldMask
+	54,  // 14: rattan.registry.v1.ListProxyGroupsResponse.groups:type_name -> rattan.registry.v1.ProxyGroup
+	54,  // 15: rattan.registry.v1.PutProxyGroupRequest.group:type_name -> rattan.registry.v1.ProxyGroup
+	54,  // 16: rattan.registry.v1.UpdateProxyGroupRequest.group:type_name -> rattan.registry.v1.ProxyGroup
+	49,  // 17: rattan.registry.v1.UpdateProxyGroupRequest.update_mask:type_name -> google.protobuf.FieldMask
+	55,  // 18: rattan.registry.v1.ApplyRequest.records:type_name -> rattan.registry.v1.Record
 	27,  // 19: rattan.registry.v1.ApplyRequest.deletes:type_name -> rattan.registry.v1.Deletion
 	29,  // 20: rattan.registry.v1.ApplyResponse.results:type_name -> rattan.registry.v1.ApplyResult
-	55,  // 21: rattan.registry.v1.ApplyResponse.findings:type_name -> rattan.types.v1.Finding
+	56,  // 21: rattan.registry.v1.ApplyResponse.findings:type_name -> rattan.types.v1.Finding
 	0,   // 22: rattan.registry.v1.ApplyResult.action:type_name -> rattan.registry.v1.ApplyResult.Action
-	54,  // 23: rattan.registry.v1.ApplyResult.before:type_name -> rattan.registry.v1.Record
-	54,  // 24: rattan.registry.v1.ApplyResult.after:type_name -> rattan.registry.v1.Record
-	56,  // 25: rattan.registry.v1.WatchRequest.after:type_name -> rattan.types.v1.Position
-	56,  // 26: rattan.registry.v1.WatchResponse.position:type_name -> rattan.types.v1.Position
-	54,  // 27: rattan.registry.v1.WatchResponse.records:type_name -> rattan.registry.v1.Record
-	56,  // 28: rattan.registry.v1.Store.position:type_name -> rattan.types.v1.Position
-	46,  // 29: rattan.registry.v1.Store.records:type_name -> rattan.registry.v1.Store.RecordsEntry
-	57,  // 30: rattan.registry.v1.ListSourcesResponse.sources:type_name -> rattan.registry.v1.Source
-	58,  // 31: rattan.registry.v1.HoldSectionsRequest.holds:type_name -> rattan.registry.v1.Hold
-	59,  // 32: rattan.registry.v1.PutBambooServiceRequest.service:type_name -> rattan.registry.v1.BambooService
+	55,  // 23: rattan.registry.v1.ApplyResult.before:type_name -> rattan.registry.v1.Record
+	55,  // 24: rattan.registry.v1.ApplyResult.after:type_name -> rattan.registry.v1.Record
+	57,  // 25: rattan.registry.v1.WatchRequest.after:type_name -> rattan.types.v1.Position
+	57,  // 26: rattan.registry.v1.WatchResponse.position:type_name -> rattan.types.v1.Position
+	55,  // 27: rattan.registry.v1.WatchResponse.records:type_name -> rattan.registry.v1.Record
+	57,  // 28: rattan.registry.v1.Store.position:type_name -> rattan.types.v1.Position
+	47,  // 29: rattan.registry.v1.Store.records:type_name -> rattan.registry.v1.Store.RecordsEntry
+	58,  // 30: rattan.registry.v1.ListSourcesResponse.sources:type_name -> rattan.registry.v1.Source
+	59,  // 31: rattan.registry.v1.HoldSectionsRequest.holds:type_name -> rattan.registry.v1.Hold
+	60,  // 32: rattan.registry.v1.PutBambooServiceRequest.service:type_name -> rattan.registry.v1.BambooService
 	29,  // 33: rattan.registry.v1.PutBambooServiceResponse.result:type_name -> rattan.registry.v1.ApplyResult
-	55,  // 34: rattan.registry.v1.PutBambooServiceResponse.findings:type_name -> rattan.types.v1.Finding
+	56,  // 34: rattan.registry.v1.PutBambooServiceResponse.findings:type_name -> rattan.types.v1.Finding
 	1,   // 35: rattan.registry.v1.RegistryService.GetApp:input_type -> rattan.registry.v1.GetAppRequest
 	2,   // 36: rattan.registry.v1.RegistryService.ListApps:input_type -> rattan.registry.v1.ListAppsRequest
 	4,   // 37: rattan.registry.v1.RegistryService.PutApp:input_type -> rattan.registry.v1.PutAppRequest
@@ -3371,106 +3473,108 @@ var file_rattan_registry_v1_registry_proto_depIdxs = []int32{
 	22,  // 52: rattan.registry.v1.RegistryService.PutProxyGroup:input_type -> rattan.registry.v1.PutProxyGroupRequest
 	23,  // 53: rattan.registry.v1.RegistryService.UpdateProxyGroup:input_type -> rattan.registry.v1.UpdateProxyGroupRequest
 	24,  // 54: rattan.registry.v1.RegistryService.DeleteProxyGroup:input_type -> rattan.registry.v1.DeleteProxyGroupRequest
-	60,  // 55: rattan.registry.v1.RegistryService.GetCertificate:input_type -> rattan.registry.v1.GetCertificateRequest
-	61,  // 56: rattan.registry.v1.RegistryService.ListCertificates:input_type -> rattan.registry.v1.ListCertificatesRequest
-	62,  // 57: rattan.registry.v1.RegistryService.PutCertificate:input_type -> rattan.registry.v1.PutCertificateRequest
-	63,  // 58: rattan.registry.v1.RegistryService.UpdateCertificate:input_type -> rattan.registry.v1.UpdateCertificateRequest
-	64,  // 59: rattan.registry.v1.RegistryService.DeleteCertificate:input_type -> rattan.registry.v1.DeleteCertificateRequest
-	65,  // 60: rattan.registry.v1.RegistryService.GetEnsemble:input_type -> rattan.registry.v1.GetEnsembleRequest
-	66,  // 61: rattan.registry.v1.RegistryService.ListEnsembles:input_type -> rattan.registry.v1.ListEnsemblesRequest
-	67,  // 62: rattan.registry.v1.RegistryService.PutEnsemble:input_type -> rattan.registry.v1.PutEnsembleRequest
-	68,  // 63: rattan.registry.v1.RegistryService.UpdateEnsemble:input_type -> rattan.registry.v1.UpdateEnsembleRequest
-	69,  // 64: rattan.registry.v1.RegistryService.DeleteEnsemble:input_type -> rattan.registry.v1.DeleteEnsembleRequest
-	70,  // 65: rattan.registry.v1.RegistryService.RetryEnsemble:input_type -> rattan.registry.v1.RetryEnsembleRequest
-	71,  // 66: rattan.registry.v1.RegistryService.GetFirewall:input_type -> rattan.registry.v1.GetFirewallRequest
-	72,  // 67: rattan.registry.v1.RegistryService.ListFirewalls:input_type -> rattan.registry.v1.ListFirewallsRequest
-	73,  // 68: rattan.registry.v1.RegistryService.PutFirewall:input_type -> rattan.registry.v1.PutFirewallRequest
-	74,  // 69: rattan.registry.v1.RegistryService.UpdateFirewall:input_type -> rattan.registry.v1.UpdateFirewallRequest
-	75,  // 70: rattan.registry.v1.RegistryService.DeleteFirewall:input_type -> rattan.registry.v1.DeleteFirewallRequest
+	61,  // 55: rattan.registry.v1.RegistryService.GetCertificate:input_type -> rattan.registry.v1.GetCertificateRequest
+	62,  // 56: rattan.registry.v1.RegistryService.ListCertificates:input_type -> rattan.registry.v1.ListCertificatesRequest
+	63,  // 57: rattan.registry.v1.RegistryService.PutCertificate:input_type -> rattan.registry.v1.PutCertificateRequest
+	64,  // 58: rattan.registry.v1.RegistryService.UpdateCertificate:input_type -> rattan.registry.v1.UpdateCertificateRequest
+	65,  // 59: rattan.registry.v1.RegistryService.DeleteCertificate:input_type -> rattan.registry.v1.DeleteCertificateRequest
+	66,  // 60: rattan.registry.v1.RegistryService.GetEnsemble:input_type -> rattan.registry.v1.GetEnsembleRequest
+	67,  // 61: rattan.registry.v1.RegistryService.ListEnsembles:input_type -> rattan.registry.v1.ListEnsemblesRequest
+	68,  // 62: rattan.registry.v1.RegistryService.PutEnsemble:input_type -> rattan.registry.v1.PutEnsembleRequest
+	69,  // 63: rattan.registry.v1.RegistryService.UpdateEnsemble:input_type -> rattan.registry.v1.UpdateEnsembleRequest
+	70,  // 64: rattan.registry.v1.RegistryService.DeleteEnsemble:input_type -> rattan.registry.v1.DeleteEnsembleRequest
+	71,  // 65: rattan.registry.v1.RegistryService.RetryEnsemble:input_type -> rattan.registry.v1.RetryEnsembleRequest
+	72,  // 66: rattan.registry.v1.RegistryService.GetFirewall:input_type -> rattan.registry.v1.GetFirewallRequest
+	73,  // 67: rattan.registry.v1.RegistryService.ListFirewalls:input_type -> rattan.registry.v1.ListFirewallsRequest
+	74,  // 68: rattan.registry.v1.RegistryService.PutFirewall:input_type -> rattan.registry.v1.PutFirewallRequest
+	75,  // 69: rattan.registry.v1.RegistryService.UpdateFirewall:input_type -> rattan.registry.v1.UpdateFirewallRequest
+	76,  // 70: rattan.registry.v1.RegistryService.DeleteFirewall:input_type -> rattan.registry.v1.DeleteFirewallRequest
 	26,  // 71: rattan.registry.v1.RegistryService.Apply:input_type -> rattan.registry.v1.ApplyRequest
 	26,  // 72: rattan.registry.v1.RegistryService.ApplyStream:input_type -> rattan.registry.v1.ApplyRequest
 	30,  // 73: rattan.registry.v1.RegistryService.Watch:input_type -> rattan.registry.v1.WatchRequest
 	30,  // 74: rattan.registry.v1.RegistryService.WatchUnmasked:input_type -> rattan.registry.v1.WatchRequest
 	32,  // 75: rattan.registry.v1.RegistryService.GetStore:input_type -> rattan.registry.v1.GetStoreRequest
-	76,  // 76: rattan.registry.v1.RegistryService.ListHistory:input_type -> rattan.registry.v1.ListHistoryRequest
-	77,  // 77: rattan.registry.v1.RegistryService.ListChanges:input_type -> rattan.registry.v1.ListChangesRequest
-	78,  // 78: rattan.registry.v1.RegistryService.Rollback:input_type -> rattan.registry.v1.RollbackRequest
-	79,  // 79: rattan.registry.v1.RegistryService.Backup:input_type -> rattan.registry.v1.BackupRequest
-	80,  // 80: rattan.registry.v1.RegistryService.Restore:input_type -> rattan.registry.v1.RestoreRequest
-	81,  // 81: rattan.registry.v1.RegistryService.GetCaller:input_type -> rattan.registry.v1.GetCallerRequest
-	82,  // 82: rattan.registry.v1.RegistryService.CreateToken:input_type -> rattan.registry.v1.CreateTokenRequest
-	83,  // 83: rattan.registry.v1.RegistryService.ListTokens:input_type -> rattan.registry.v1.ListTokensRequest
-	84,  // 84: rattan.registry.v1.RegistryService.RevokeToken:input_type -> rattan.registry.v1.RevokeTokenRequest
-	85,  // 85: rattan.registry.v1.RegistryService.RevokeCertificate:input_type -> rattan.registry.v1.RevokeCertificateRequest
-	86,  // 86: rattan.registry.v1.RegistryService.ListRevocations:input_type -> rattan.registry.v1.ListRevocationsRequest
-	87,  // 87: rattan.registry.v1.RegistryService.WatchAccess:input_type -> rattan.registry.v1.WatchAccessRequest
-	34,  // 88: rattan.registry.v1.RegistryService.ListSources:input_type -> rattan.registry.v1.ListSourcesRequest
-	36,  // 89: rattan.registry.v1.RegistryService.ConfirmRemoval:input_type -> rattan.registry.v1.ConfirmRemovalRequest
-	40,  // 90: rattan.registry.v1.RegistryService.RefreshSource:input_type -> rattan.registry.v1.RefreshSourceRequest
-	42,  // 91: rattan.registry.v1.RegistryService.PutBambooService:input_type -> rattan.registry.v1.PutBambooServiceRequest
-	44,  // 92: rattan.registry.v1.RegistryService.DeleteBambooService:input_type -> rattan.registry.v1.DeleteBambooServiceRequest
-	38,  // 93: rattan.registry.v1.RegistryService.HoldSections:input_type -> rattan.registry.v1.HoldSectionsRequest
-	47,  // 94: rattan.registry.v1.RegistryService.GetApp:output_type -> rattan.registry.v1.App
-	3,   // 95: rattan.registry.v1.RegistryService.ListApps:output_type -> rattan.registry.v1.ListAppsResponse
-	47,  // 96: rattan.registry.v1.RegistryService.PutApp:output_type -> rattan.registry.v1.App
-	47,  // 97: rattan.registry.v1.RegistryService.UpdateApp:output_type -> rattan.registry.v1.App
-	25,  // 98: rattan.registry.v1.RegistryService.DeleteApp:output_type -> rattan.registry.v1.DeleteResponse
-	50,  // 99: rattan.registry.v1.RegistryService.GetTask:output_type -> rattan.registry.v1.Task
-	9,   // 100: rattan.registry.v1.RegistryService.ListTasks:output_type -> rattan.registry.v1.ListTasksResponse
-	50,  // 101: rattan.registry.v1.RegistryService.PutTask:output_type -> rattan.registry.v1.Task
-	50,  // 102: rattan.registry.v1.RegistryService.UpdateTask:output_type -> rattan.registry.v1.Task
-	25,  // 103: rattan.registry.v1.RegistryService.DeleteTask:output_type -> rattan.registry.v1.DeleteResponse
-	52,  // 104: rattan.registry.v1.RegistryService.GetAcl:output_type -> rattan.registry.v1.Acl
-	15,  // 105: rattan.registry.v1.RegistryService.ListAcls:output_type -> rattan.registry.v1.ListAclsResponse
-	52,  // 106: rattan.registry.v1.RegistryService.PutAcl:output_type -> rattan.registry.v1.Acl
-	52,  // 107: rattan.registry.v1.RegistryService.UpdateAcl:output_type -> rattan.registry.v1.Acl
-	25,  // 108: rattan.registry.v1.RegistryService.DeleteAcl:output_type -> rattan.registry.v1.DeleteResponse
-	53,  // 109: rattan.registry.v1.RegistryService.GetProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
-	21,  // 110: rattan.registry.v1.RegistryService.ListProxyGroups:output_type -> rattan.registry.v1.ListProxyGroupsResponse
-	53,  // 111: rattan.registry.v1.RegistryService.PutProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
-	53,  // 112: rattan.registry.v1.RegistryService.UpdateProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
-	25,  // 113: rattan.registry.v1.RegistryService.DeleteProxyGroup:output_type -> rattan.registry.v1.DeleteResponse
-	88,  // 114: rattan.registry.v1.RegistryService.GetCertificate:output_type -> rattan.registry.v1.Certificate
-	89,  // 115: rattan.registry.v1.RegistryService.ListCertificates:output_type -> rattan.registry.v1.ListCertificatesResponse
-	88,  // 116: rattan.registry.v1.RegistryService.PutCertificate:output_type -> rattan.registry.v1.Certificate
-	88,  // 117: rattan.registry.v1.RegistryService.UpdateCertificate:output_type -> rattan.registry.v1.Certificate
-	25,  // 118: rattan.registry.v1.RegistryService.DeleteCertificate:output_type -> rattan.registry.v1.DeleteResponse
-	90,  // 119: rattan.registry.v1.RegistryService.GetEnsemble:output_type -> rattan.registry.v1.Ensemble
-	91,  // 120: rattan.registry.v1.RegistryService.ListEnsembles:output_type -> rattan.registry.v1.ListEnsemblesResponse
-	90,  // 121: rattan.registry.v1.RegistryService.PutEnsemble:output_type -> rattan.registry.v1.Ensemble
-	90,  // 122: rattan.registry.v1.RegistryService.UpdateEnsemble:output_type -> rattan.registry.v1.Ensemble
-	25,  // 123: rattan.registry.v1.RegistryService.DeleteEnsemble:output_type -> rattan.registry.v1.DeleteResponse
-	90,  // 124: rattan.registry.v1.RegistryService.RetryEnsemble:output_type -> rattan.registry.v1.Ensemble
-	92,  // 125: rattan.registry.v1.RegistryService.GetFirewall:output_type -> rattan.registry.v1.Firewall
-	93,  // 126: rattan.registry.v1.RegistryService.ListFirewalls:output_type -> rattan.registry.v1.ListFirewallsResponse
-	92,  // 127: rattan.registry.v1.RegistryService.PutFirewall:output_type -> rattan.registry.v1.Firewall
-	92,  // 128: rattan.registry.v1.RegistryService.UpdateFirewall:output_type -> rattan.registry.v1.Firewall
-	25,  // 129: rattan.registry.v1.RegistryService.DeleteFirewall:output_type -> rattan.registry.v1.DeleteResponse
-	28,  // 130: rattan.registry.v1.RegistryService.Apply:output_type -> rattan.registry.v1.ApplyResponse
-	28,  // 131: rattan.registry.v1.RegistryService.ApplyStream:output_type -> rattan.registry.v1.ApplyResponse
-	31,  // 132: rattan.registry.v1.RegistryService.Watch:output_type -> rattan.registry.v1.WatchResponse
-	31,  // 133: rattan.registry.v1.RegistryService.WatchUnmasked:output_type -> rattan.registry.v1.WatchResponse
-	33,  // 134: rattan.registry.v1.RegistryService.GetStore:output_type -> rattan.registry.v1.Store
-	94,  // 135: rattan.registry.v1.RegistryService.ListHistory:output_type -> rattan.registry.v1.ListHistoryResponse
-	95,  // 136: rattan.registry.v1.RegistryService.ListChanges:output_type -> rattan.registry.v1.ListChangesResponse
-	28,  // 137: rattan.registry.v1.RegistryService.Rollback:output_type -> rattan.registry.v1.ApplyResponse
-	96,  // 138: rattan.registry.v1.RegistryService.Backup:output_type -> rattan.registry.v1.BackupResponse
-	97,  // 139: rattan.registry.v1.RegistryService.Restore:output_type -> rattan.registry.v1.RestoreResponse
-	98,  // 140: rattan.registry.v1.RegistryService.GetCaller:output_type -> rattan.registry.v1.Caller
-	99,  // 141: rattan.registry.v1.RegistryService.CreateToken:output_type -> rattan.registry.v1.CreateTokenResponse
-	100, // 142: rattan.registry.v1.RegistryService.ListTokens:output_type -> rattan.registry.v1.ListTokensResponse
-	101, // 143: rattan.registry.v1.RegistryService.RevokeToken:output_type -> rattan.registry.v1.Token
-	102, // 144: rattan.registry.v1.RegistryService.RevokeCertificate:output_type -> rattan.registry.v1.Revocation
-	103, // 145: rattan.registry.v1.RegistryService.ListRevocations:output_type -> rattan.registry.v1.ListRevocationsResponse
-	104, // 146: rattan.registry.v1.RegistryService.WatchAccess:output_type -> rattan.registry.v1.WatchAccessResponse
-	35,  // 147: rattan.registry.v1.RegistryService.ListSources:output_type -> rattan.registry.v1.ListSourcesResponse
-	37,  // 148: rattan.registry.v1.RegistryService.ConfirmRemoval:output_type -> rattan.registry.v1.ConfirmRemovalResponse
-	41,  // 149: rattan.registry.v1.RegistryService.RefreshSource:output_type -> rattan.registry.v1.RefreshSourceResponse
-	43,  // 150: rattan.registry.v1.RegistryService.PutBambooService:output_type -> rattan.registry.v1.PutBambooServiceResponse
-	45,  // 151: rattan.registry.v1.RegistryService.DeleteBambooService:output_type -> rattan.registry.v1.DeleteBambooServiceResponse
-	39,  // 152: rattan.registry.v1.RegistryService.HoldSections:output_type -> rattan.registry.v1.HoldSectionsResponse
-	94,  // [94:153] is the sub-list for method output_type
-	35,  // [35:94] is the sub-list for method input_type
+	33,  // 76: rattan.registry.v1.RegistryService.WatchStore:input_type -> rattan.registry.v1.WatchStoreRequest
+	77,  // 77: rattan.registry.v1.RegistryService.ListHistory:input_type -> rattan.registry.v1.ListHistoryRequest
+	78,  // 78: rattan.registry.v1.RegistryService.ListChanges:input_type -> rattan.registry.v1.ListChangesRequest
+	79,  // 79: rattan.registry.v1.RegistryService.Rollback:input_type -> rattan.registry.v1.RollbackRequest
+	80,  // 80: rattan.registry.v1.RegistryService.Backup:input_type -> rattan.registry.v1.BackupRequest
+	81,  // 81: rattan.registry.v1.RegistryService.Restore:input_type -> rattan.registry.v1.RestoreRequest
+	82,  // 82: rattan.registry.v1.RegistryService.GetCaller:input_type -> rattan.registry.v1.GetCallerRequest
+	83,  // 83: rattan.registry.v1.RegistryService.CreateToken:input_type -> rattan.registry.v1.CreateTokenRequest
+	84,  // 84: rattan.registry.v1.RegistryService.ListTokens:input_type -> rattan.registry.v1.ListTokensRequest
+	85,  // 85: rattan.registry.v1.RegistryService.RevokeToken:input_type -> rattan.registry.v1.RevokeTokenRequest
+	86,  // 86: rattan.registry.v1.RegistryService.RevokeCertificate:input_type -> rattan.registry.v1.RevokeCertificateRequest
+	87,  // 87: rattan.registry.v1.RegistryService.ListRevocations:input_type -> rattan.registry.v1.ListRevocationsRequest
+	88,  // 88: rattan.registry.v1.RegistryService.WatchAccess:input_type -> rattan.registry.v1.WatchAccessRequest
+	35,  // 89: rattan.registry.v1.RegistryService.ListSources:input_type -> rattan.registry.v1.ListSourcesRequest
+	37,  // 90: rattan.registry.v1.RegistryService.ConfirmRemoval:input_type -> rattan.registry.v1.ConfirmRemovalRequest
+	41,  // 91: rattan.registry.v1.RegistryService.RefreshSource:input_type -> rattan.registry.v1.RefreshSourceRequest
+	43,  // 92: rattan.registry.v1.RegistryService.PutBambooService:input_type -> rattan.registry.v1.PutBambooServiceRequest
+	45,  // 93: rattan.registry.v1.RegistryService.DeleteBambooService:input_type -> rattan.registry.v1.DeleteBambooServiceRequest
+	39,  // 94: rattan.registry.v1.RegistryService.HoldSections:input_type -> rattan.registry.v1.HoldSectionsRequest
+	48,  // 95: rattan.registry.v1.RegistryService.GetApp:output_type -> rattan.registry.v1.App
+	3,   // 96: rattan.registry.v1.RegistryService.ListApps:output_type -> rattan.registry.v1.ListAppsResponse
+	48,  // 97: rattan.registry.v1.RegistryService.PutApp:output_type -> rattan.registry.v1.App
+	48,  // 98: rattan.registry.v1.RegistryService.UpdateApp:output_type -> rattan.registry.v1.App
+	25,  // 99: rattan.registry.v1.RegistryService.DeleteApp:output_type -> rattan.registry.v1.DeleteResponse
+	51,  // 100: rattan.registry.v1.RegistryService.GetTask:output_type -> rattan.registry.v1.Task
+	9,   // 101: rattan.registry.v1.RegistryService.ListTasks:output_type -> rattan.registry.v1.ListTasksResponse
+	51,  // 102: rattan.registry.v1.RegistryService.PutTask:output_type -> rattan.registry.v1.Task
+	51,  // 103: rattan.registry.v1.RegistryService.UpdateTask:output_type -> rattan.registry.v1.Task
+	25,  // 104: rattan.registry.v1.RegistryService.DeleteTask:output_type -> rattan.registry.v1.DeleteResponse
+	53,  // 105: rattan.registry.v1.RegistryService.GetAcl:output_type -> rattan.registry.v1.Acl
+	15,  // 106: rattan.registry.v1.RegistryService.ListAcls:output_type -> rattan.registry.v1.ListAclsResponse
+	53,  // 107: rattan.registry.v1.RegistryService.PutAcl:output_type -> rattan.registry.v1.Acl
+	53,  // 108: rattan.registry.v1.RegistryService.UpdateAcl:output_type -> rattan.registry.v1.Acl
+	25,  // 109: rattan.registry.v1.RegistryService.DeleteAcl:output_type -> rattan.registry.v1.DeleteResponse
+	54,  // 110: rattan.registry.v1.RegistryService.GetProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
+	21,  // 111: rattan.registry.v1.RegistryService.ListProxyGroups:output_type -> rattan.registry.v1.ListProxyGroupsResponse
+	54,  // 112: rattan.registry.v1.RegistryService.PutProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
+	54,  // 113: rattan.registry.v1.RegistryService.UpdateProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
+	25,  // 114: rattan.registry.v1.RegistryService.DeleteProxyGroup:output_type -> rattan.registry.v1.DeleteResponse
+	89,  // 115: rattan.registry.v1.RegistryService.GetCertificate:output_type -> rattan.registry.v1.Certificate
+	90,  // 116: rattan.registry.v1.RegistryService.ListCertificates:output_type -> rattan.registry.v1.ListCertificatesResponse
+	89,  // 117: rattan.registry.v1.RegistryService.PutCertificate:output_type -> rattan.registry.v1.Certificate
+	89,  // 118: rattan.registry.v1.RegistryService.UpdateCertificate:output_type -> rattan.registry.v1.Certificate
+	25,  // 119: rattan.registry.v1.RegistryService.DeleteCertificate:output_type -> rattan.registry.v1.DeleteResponse
+	91,  // 120: rattan.registry.v1.RegistryService.GetEnsemble:output_type -> rattan.registry.v1.Ensemble
+	92,  // 121: rattan.registry.v1.RegistryService.ListEnsembles:output_type -> rattan.registry.v1.ListEnsemblesResponse
+	91,  // 122: rattan.registry.v1.RegistryService.PutEnsemble:output_type -> rattan.registry.v1.Ensemble
+	91,  // 123: rattan.registry.v1.RegistryService.UpdateEnsemble:output_type -> rattan.registry.v1.Ensemble
+	25,  // 124: rattan.registry.v1.RegistryService.DeleteEnsemble:output_type -> rattan.registry.v1.DeleteResponse
+	91,  // 125: rattan.registry.v1.RegistryService.RetryEnsemble:output_type -> rattan.registry.v1.Ensemble
+	93,  // 126: rattan.registry.v1.RegistryService.GetFirewall:output_type -> rattan.registry.v1.Firewall
+	94,  // 127: rattan.registry.v1.RegistryService.ListFirewalls:output_type -> rattan.registry.v1.ListFirewallsResponse
+	93,  // 128: rattan.registry.v1.RegistryService.PutFirewall:output_type -> rattan.registry.v1.Firewall
+	93,  // 129: rattan.registry.v1.RegistryService.UpdateFirewall:output_type -> rattan.registry.v1.Firewall
+	25,  // 130: rattan.registry.v1.RegistryService.DeleteFirewall:output_type -> rattan.registry.v1.DeleteResponse
+	28,  // 131: rattan.registry.v1.RegistryService.Apply:output_type -> rattan.registry.v1.ApplyResponse
+	28,  // 132: rattan.registry.v1.RegistryService.ApplyStream:output_type -> rattan.registry.v1.ApplyResponse
+	31,  // 133: rattan.registry.v1.RegistryService.Watch:output_type -> rattan.registry.v1.WatchResponse
+	31,  // 134: rattan.registry.v1.RegistryService.WatchUnmasked:output_type -> rattan.registry.v1.WatchResponse
+	34,  // 135: rattan.registry.v1.RegistryService.GetStore:output_type -> rattan.registry.v1.Store
+	34,  // 136: rattan.registry.v1.RegistryService.WatchStore:output_type -> rattan.registry.v1.Store
+	95,  // 137: rattan.registry.v1.RegistryService.ListHistory:output_type -> rattan.registry.v1.ListHistoryResponse
+	96,  // 138: rattan.registry.v1.RegistryService.ListChanges:output_type -> rattan.registry.v1.ListChangesResponse
+	28,  // 139: rattan.registry.v1.RegistryService.Rollback:output_type -> rattan.registry.v1.ApplyResponse
+	97,  // 140: rattan.registry.v1.RegistryService.Backup:output_type -> rattan.registry.v1.BackupResponse
+	98,  // 141: rattan.registry.v1.RegistryService.Restore:output_type -> rattan.registry.v1.RestoreResponse
+	99,  // 142: rattan.registry.v1.RegistryService.GetCaller:output_type -> rattan.registry.v1.Caller
+	100, // 143: rattan.registry.v1.RegistryService.CreateToken:output_type -> rattan.registry.v1.CreateTokenResponse
+	101, // 144: rattan.registry.v1.RegistryService.ListTokens:output_type -> rattan.registry.v1.ListTokensResponse
+	102, // 145: rattan.registry.v1.RegistryService.RevokeToken:output_type -> rattan.registry.v1.Token
+	103, // 146: rattan.registry.v1.RegistryService.RevokeCertificate:output_type -> rattan.registry.v1.Revocation
+	104, // 147: rattan.registry.v1.RegistryService.ListRevocations:output_type -> rattan.registry.v1.ListRevocationsResponse
+	105, // 148: rattan.registry.v1.RegistryService.WatchAccess:output_type -> rattan.registry.v1.WatchAccessResponse
+	36,  // 149: rattan.registry.v1.RegistryService.ListSources:output_type -> rattan.registry.v1.ListSourcesResponse
+	38,  // 150: rattan.registry.v1.RegistryService.ConfirmRemoval:output_type -> rattan.registry.v1.ConfirmRemovalResponse
+	42,  // 151: rattan.registry.v1.RegistryService.RefreshSource:output_type -> rattan.registry.v1.RefreshSourceResponse
+	44,  // 152: rattan.registry.v1.RegistryService.PutBambooService:output_type -> rattan.registry.v1.PutBambooServiceResponse
+	46,  // 153: rattan.registry.v1.RegistryService.DeleteBambooService:output_type -> rattan.registry.v1.DeleteBambooServiceResponse
+	40,  // 154: rattan.registry.v1.RegistryService.HoldSections:output_type -> rattan.registry.v1.HoldSectionsResponse
+	95,  // [95:155] is the sub-list for method output_type
+	35,  // [35:95] is the sub-list for method input_type
 	35,  // [35:35] is the sub-list for extension type_name
 	35,  // [35:35] is the sub-list for extension extendee
 	0,   // [0:35] is the sub-list for field type_name
@@ -3500,7 +3604,7 @@ func file_rattan_registry_v1_registry_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rattan_registry_v1_registry_proto_rawDesc), len(file_rattan_registry_v1_registry_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   46,
+			NumMessages:   47,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -60,6 +60,7 @@ const (
 	RegistryService_Watch_FullMethodName               = "/rattan.registry.v1.RegistryService/Watch"
 	RegistryService_WatchUnmasked_FullMethodName       = "/rattan.registry.v1.RegistryService/WatchUnmasked"
 	RegistryService_GetStore_FullMethodName            = "/rattan.registry.v1.RegistryService/GetStore"
+	RegistryService_WatchStore_FullMethodName          = "/rattan.registry.v1.RegistryService/WatchStore"
 	RegistryService_ListHistory_FullMethodName         = "/rattan.registry.v1.RegistryService/ListHistory"
 	RegistryService_ListChanges_FullMethodName         = "/rattan.registry.v1.RegistryService/ListChanges"
 	RegistryService_Rollback_FullMethodName            = "/rattan.registry.v1.RegistryService/Rollback"
@@ -179,6 +180,9 @@ type RegistryServiceClient interface {
 	WatchUnmasked(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
 	// GetStore returns the store's identity and newest revision.
 	GetStore(ctx context.Context, in *GetStoreRequest, opts ...grpc.CallOption) (*Store, error)
+	// WatchStore sends what GetStore returns: at once, when it changes, and every 20 s. Changes within
+	// 100 ms are merged. It is for a client that reads again what it shows, and wants no records.
+	WatchStore(ctx context.Context, in *WatchStoreRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Store], error)
 	// ListHistory says who wrote what through the API, and when, newest first.
 	ListHistory(ctx context.Context, in *ListHistoryRequest, opts ...grpc.CallOption) (*ListHistoryResponse, error)
 	// ListChanges returns the records that one revision of the history changed, before and after.
@@ -664,6 +668,25 @@ func (c *registryServiceClient) GetStore(ctx context.Context, in *GetStoreReques
 	return out, nil
 }
 
+func (c *registryServiceClient) WatchStore(ctx context.Context, in *WatchStoreRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Store], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &RegistryService_ServiceDesc.Streams[3], RegistryService_WatchStore_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[WatchStoreRequest, Store]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RegistryService_WatchStoreClient = grpc.ServerStreamingClient[Store]
+
 func (c *registryServiceClient) ListHistory(ctx context.Context, in *ListHistoryRequest, opts ...grpc.CallOption) (*ListHistoryResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListHistoryResponse)
@@ -686,7 +709,7 @@ func (c *registryServiceClient) ListChanges(ctx context.Context, in *ListChanges
 
 func (c *registryServiceClient) Rollback(ctx context.Context, in *RollbackRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ApplyResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &RegistryService_ServiceDesc.Streams[3], RegistryService_Rollback_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &RegistryService_ServiceDesc.Streams[4], RegistryService_Rollback_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -705,7 +728,7 @@ type RegistryService_RollbackClient = grpc.ServerStreamingClient[ApplyResponse]
 
 func (c *registryServiceClient) Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &RegistryService_ServiceDesc.Streams[4], RegistryService_Backup_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &RegistryService_ServiceDesc.Streams[5], RegistryService_Backup_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -724,7 +747,7 @@ type RegistryService_BackupClient = grpc.ServerStreamingClient[BackupResponse]
 
 func (c *registryServiceClient) Restore(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RestoreRequest, RestoreResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &RegistryService_ServiceDesc.Streams[5], RegistryService_Restore_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &RegistryService_ServiceDesc.Streams[6], RegistryService_Restore_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -797,7 +820,7 @@ func (c *registryServiceClient) ListRevocations(ctx context.Context, in *ListRev
 
 func (c *registryServiceClient) WatchAccess(ctx context.Context, in *WatchAccessRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchAccessResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &RegistryService_ServiceDesc.Streams[6], RegistryService_WatchAccess_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &RegistryService_ServiceDesc.Streams[7], RegistryService_WatchAccess_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -973,6 +996,9 @@ type RegistryServiceServer interface {
 	WatchUnmasked(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
 	// GetStore returns the store's identity and newest revision.
 	GetStore(context.Context, *GetStoreRequest) (*Store, error)
+	// WatchStore sends what GetStore returns: at once, when it changes, and every 20 s. Changes within
+	// 100 ms are merged. It is for a client that reads again what it shows, and wants no records.
+	WatchStore(*WatchStoreRequest, grpc.ServerStreamingServer[Store]) error
 	// ListHistory says who wrote what through the API, and when, newest first.
 	ListHistory(context.Context, *ListHistoryRequest) (*ListHistoryResponse, error)
 	// ListChanges returns the records that one revision of the history changed, before and after.
@@ -1149,6 +1175,9 @@ func (UnimplementedRegistryServiceServer) WatchUnmasked(*WatchRequest, grpc.Serv
 }
 func (UnimplementedRegistryServiceServer) GetStore(context.Context, *GetStoreRequest) (*Store, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetStore not implemented")
+}
+func (UnimplementedRegistryServiceServer) WatchStore(*WatchStoreRequest, grpc.ServerStreamingServer[Store]) error {
+	return status.Error(codes.Unimplemented, "method WatchStore not implemented")
 }
 func (UnimplementedRegistryServiceServer) ListHistory(context.Context, *ListHistoryRequest) (*ListHistoryResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListHistory not implemented")
@@ -1938,6 +1967,17 @@ func _RegistryService_GetStore_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RegistryService_WatchStore_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(WatchStoreRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(RegistryServiceServer).WatchStore(m, &grpc.GenericServerStream[WatchStoreRequest, Store]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RegistryService_WatchStoreServer = grpc.ServerStreamingServer[Store]
+
 func _RegistryService_ListHistory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListHistoryRequest)
 	if err := dec(in); err != nil {
@@ -2461,6 +2501,11 @@ var RegistryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "WatchUnmasked",
 			Handler:       _RegistryService_WatchUnmasked_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "WatchStore",
+			Handler:       _RegistryService_WatchStore_Handler,
 			ServerStreams: true,
 		},
 		{

@@ -392,7 +392,11 @@ type ListRoutesRequest struct {
 	// Only those of the group with this id.
 	Group string `protobuf:"bytes,3,opt,name=group,proto3" json:"group,omitempty"`
 	// Only those to the app with this id.
-	App           string `protobuf:"bytes,4,opt,name=app,proto3" json:"app,omitempty"`
+	App string `protobuf:"bytes,4,opt,name=app,proto3" json:"app,omitempty"`
+	// Only those to one of these apps.
+	Apps []string `protobuf:"bytes,5,rep,name=apps,proto3" json:"apps,omitempty"`
+	// Only those of this origin.
+	Origin        Route_Origin `protobuf:"varint,6,opt,name=origin,proto3,enum=rattan.renderer.v1.Route_Origin" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -453,6 +457,20 @@ func (x *ListRoutesRequest) GetApp() string {
 		return x.App
 	}
 	return ""
+}
+
+func (x *ListRoutesRequest) GetApps() []string {
+	if x != nil {
+		return x.Apps
+	}
+	return nil
+}
+
+func (x *ListRoutesRequest) GetOrigin() Route_Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return Route_ORIGIN_UNSPECIFIED
 }
 
 // ListRoutesResponse is a page of routes.
@@ -847,13 +865,15 @@ const file_rattan_renderer_v1_renderer_proto_rawDesc = "" +
 	"\x17PreviewTemplateResponse\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x124\n" +
 	"\bfindings\x18\x02 \x03(\v2\x18.rattan.types.v1.FindingR\bfindings\x125\n" +
-	"\bposition\x18\x03 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\"\x9d\x01\n" +
+	"\bposition\x18\x03 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\"\x80\x02\n" +
 	"\x11ListRoutesRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tpageToken\x12\x1d\n" +
 	"\x05group\x18\x03 \x01(\tB\a\xbaH\x04r\x02\x18?R\x05group\x12\x1a\n" +
-	"\x03app\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xff\x01R\x03app\"o\n" +
+	"\x03app\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xff\x01R\x03app\x12\x1d\n" +
+	"\x04apps\x18\x05 \x03(\tB\t\xbaH\x06\x92\x01\x03\x10\xe8\aR\x04apps\x12B\n" +
+	"\x06origin\x18\x06 \x01(\x0e2 .rattan.renderer.v1.Route.OriginB\b\xbaH\x05\x82\x01\x02\x10\x01R\x06origin\"o\n" +
 	"\x12ListRoutesResponse\x121\n" +
 	"\x06routes\x18\x01 \x03(\v2\x19.rattan.renderer.v1.RouteR\x06routes\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"z\n" +
@@ -926,43 +946,45 @@ var file_rattan_renderer_v1_renderer_proto_goTypes = []any{
 	(*WaitForAgentsResponse)(nil),   // 11: rattan.renderer.v1.WaitForAgentsResponse
 	(*v1.Position)(nil),             // 12: rattan.types.v1.Position
 	(*v1.Finding)(nil),              // 13: rattan.types.v1.Finding
-	(*Route)(nil),                   // 14: rattan.renderer.v1.Route
-	(*Agent)(nil),                   // 15: rattan.renderer.v1.Agent
-	(*Renderer)(nil),                // 16: rattan.renderer.v1.Renderer
-	(*durationpb.Duration)(nil),     // 17: google.protobuf.Duration
-	(*SubscribeRequest)(nil),        // 18: rattan.renderer.v1.SubscribeRequest
-	(*SubscribeResponse)(nil),       // 19: rattan.renderer.v1.SubscribeResponse
+	(Route_Origin)(0),               // 14: rattan.renderer.v1.Route.Origin
+	(*Route)(nil),                   // 15: rattan.renderer.v1.Route
+	(*Agent)(nil),                   // 16: rattan.renderer.v1.Agent
+	(*Renderer)(nil),                // 17: rattan.renderer.v1.Renderer
+	(*durationpb.Duration)(nil),     // 18: google.protobuf.Duration
+	(*SubscribeRequest)(nil),        // 19: rattan.renderer.v1.SubscribeRequest
+	(*SubscribeResponse)(nil),       // 20: rattan.renderer.v1.SubscribeResponse
 }
 var file_rattan_renderer_v1_renderer_proto_depIdxs = []int32{
 	12, // 0: rattan.renderer.v1.RenderGroupResponse.position:type_name -> rattan.types.v1.Position
 	12, // 1: rattan.renderer.v1.RenderEnsembleResponse.position:type_name -> rattan.types.v1.Position
 	13, // 2: rattan.renderer.v1.PreviewTemplateResponse.findings:type_name -> rattan.types.v1.Finding
 	12, // 3: rattan.renderer.v1.PreviewTemplateResponse.position:type_name -> rattan.types.v1.Position
-	14, // 4: rattan.renderer.v1.ListRoutesResponse.routes:type_name -> rattan.renderer.v1.Route
-	15, // 5: rattan.renderer.v1.ListAgentsResponse.agents:type_name -> rattan.renderer.v1.Agent
-	12, // 6: rattan.renderer.v1.ListAgentsResponse.position:type_name -> rattan.types.v1.Position
-	16, // 7: rattan.renderer.v1.ListAgentsResponse.renderers:type_name -> rattan.renderer.v1.Renderer
-	17, // 8: rattan.renderer.v1.WaitForAgentsRequest.timeout:type_name -> google.protobuf.Duration
-	15, // 9: rattan.renderer.v1.WaitForAgentsResponse.agents:type_name -> rattan.renderer.v1.Agent
-	18, // 10: rattan.renderer.v1.RendererService.Subscribe:input_type -> rattan.renderer.v1.SubscribeRequest
-	0,  // 11: rattan.renderer.v1.RendererService.RenderGroup:input_type -> rattan.renderer.v1.RenderGroupRequest
-	2,  // 12: rattan.renderer.v1.RendererService.RenderEnsemble:input_type -> rattan.renderer.v1.RenderEnsembleRequest
-	4,  // 13: rattan.renderer.v1.RendererService.PreviewTemplate:input_type -> rattan.renderer.v1.PreviewTemplateRequest
-	6,  // 14: rattan.renderer.v1.RendererService.ListRoutes:input_type -> rattan.renderer.v1.ListRoutesRequest
-	8,  // 15: rattan.renderer.v1.RendererService.ListAgents:input_type -> rattan.renderer.v1.ListAgentsRequest
-	10, // 16: rattan.renderer.v1.RendererService.WaitForAgents:input_type -> rattan.renderer.v1.WaitForAgentsRequest
-	19, // 17: rattan.renderer.v1.RendererService.Subscribe:output_type -> rattan.renderer.v1.SubscribeResponse
-	1,  // 18: rattan.renderer.v1.RendererService.RenderGroup:output_type -> rattan.renderer.v1.RenderGroupResponse
-	3,  // 19: rattan.renderer.v1.RendererService.RenderEnsemble:output_type -> rattan.renderer.v1.RenderEnsembleResponse
-	5,  // 20: rattan.renderer.v1.RendererService.PreviewTemplate:output_type -> rattan.renderer.v1.PreviewTemplateResponse
-	7,  // 21: rattan.renderer.v1.RendererService.ListRoutes:output_type -> rattan.renderer.v1.ListRoutesResponse
-	9,  // 22: rattan.renderer.v1.RendererService.ListAgents:output_type -> rattan.renderer.v1.ListAgentsResponse
-	11, // 23: rattan.renderer.v1.RendererService.WaitForAgents:output_type -> rattan.renderer.v1.WaitForAgentsResponse
-	17, // [17:24] is the sub-list for method output_type
-	10, // [10:17] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	14, // 4: rattan.renderer.v1.ListRoutesRequest.origin:type_name -> rattan.renderer.v1.Route.Origin
+	15, // 5: rattan.renderer.v1.ListRoutesResponse.routes:type_name -> rattan.renderer.v1.Route
+	16, // 6: rattan.renderer.v1.ListAgentsResponse.agents:type_name -> rattan.renderer.v1.Agent
+	12, // 7: rattan.renderer.v1.ListAgentsResponse.position:type_name -> rattan.types.v1.Position
+	17, // 8: rattan.renderer.v1.ListAgentsResponse.renderers:type_name -> rattan.renderer.v1.Renderer
+	18, // 9: rattan.renderer.v1.WaitForAgentsRequest.timeout:type_name -> google.protobuf.Duration
+	16, // 10: rattan.renderer.v1.WaitForAgentsResponse.agents:type_name -> rattan.renderer.v1.Agent
+	19, // 11: rattan.renderer.v1.RendererService.Subscribe:input_type -> rattan.renderer.v1.SubscribeRequest
+	0,  // 12: rattan.renderer.v1.RendererService.RenderGroup:input_type -> rattan.renderer.v1.RenderGroupRequest
+	2,  // 13: rattan.renderer.v1.RendererService.RenderEnsemble:input_type -> rattan.renderer.v1.RenderEnsembleRequest
+	4,  // 14: rattan.renderer.v1.RendererService.PreviewTemplate:input_type -> rattan.renderer.v1.PreviewTemplateRequest
+	6,  // 15: rattan.renderer.v1.RendererService.ListRoutes:input_type -> rattan.renderer.v1.ListRoutesRequest
+	8,  // 16: rattan.renderer.v1.RendererService.ListAgents:input_type -> rattan.renderer.v1.ListAgentsRequest
+	10, // 17: rattan.renderer.v1.RendererService.WaitForAgents:input_type -> rattan.renderer.v1.WaitForAgentsRequest
+	20, // 18: rattan.renderer.v1.RendererService.Subscribe:output_type -> rattan.renderer.v1.SubscribeResponse
+	1,  // 19: rattan.renderer.v1.RendererService.RenderGroup:output_type -> rattan.renderer.v1.RenderGroupResponse
+	3,  // 20: rattan.renderer.v1.RendererService.RenderEnsemble:output_type -> rattan.renderer.v1.RenderEnsembleResponse
+	5,  // 21: rattan.renderer.v1.RendererService.PreviewTemplate:output_type -> rattan.renderer.v1.PreviewTemplateResponse
+	7,  // 22: rattan.renderer.v1.RendererService.ListRoutes:output_type -> rattan.renderer.v1.ListRoutesResponse
+	9,  // 23: rattan.renderer.v1.RendererService.ListAgents:output_type -> rattan.renderer.v1.ListAgentsResponse
+	11, // 24: rattan.renderer.v1.RendererService.WaitForAgents:output_type -> rattan.renderer.v1.WaitForAgentsResponse
+	18, // [18:25] is the sub-list for method output_type
+	11, // [11:18] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_rattan_renderer_v1_renderer_proto_init() }

@@ -577,6 +577,115 @@ func (x *Trace) GetMissingInputs() []*MissingInput {
 	return nil
 }
 
+// RequiredFlow is traffic that a profile or a load balancer needs, and what becomes of it.
+type RequiredFlow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of the file.
+	File string `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	// Who needs it for what: "ZooKeeper needs its election port".
+	Purpose string `protobuf:"bytes,2,opt,name=purpose,proto3" json:"purpose,omitempty"`
+	// Where it starts, for people.
+	Source string `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
+	// Where it ends, for people.
+	Destination string `protobuf:"bytes,4,opt,name=destination,proto3" json:"destination,omitempty"`
+	// Its protocols and ports, for people: "TCP port 3888".
+	Traffic string `protobuf:"bytes,5,opt,name=traffic,proto3" json:"traffic,omitempty"`
+	// VERDICT_ALLOWED if the need is met, for which it may be enough that some packets pass.
+	Verdict Verdict `protobuf:"varint,6,opt,name=verdict,proto3,enum=rattan.validator.v1.Verdict" json:"verdict,omitempty"`
+	// In each group that stops it, the first rule that does.
+	Denials []*Decision `protobuf:"bytes,7,rep,name=denials,proto3" json:"denials,omitempty"`
+	// What an unknown verdict depends on.
+	MissingInputs []*MissingInput `protobuf:"bytes,8,rep,name=missing_inputs,json=missingInputs,proto3" json:"missing_inputs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RequiredFlow) Reset() {
+	*x = RequiredFlow{}
+	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RequiredFlow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RequiredFlow) ProtoMessage() {}
+
+func (x *RequiredFlow) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RequiredFlow.ProtoReflect.Descriptor instead.
+func (*RequiredFlow) Descriptor() ([]byte, []int) {
+	return file_rattan_validator_v1_nsg_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RequiredFlow) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *RequiredFlow) GetPurpose() string {
+	if x != nil {
+		return x.Purpose
+	}
+	return ""
+}
+
+func (x *RequiredFlow) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *RequiredFlow) GetDestination() string {
+	if x != nil {
+		return x.Destination
+	}
+	return ""
+}
+
+func (x *RequiredFlow) GetTraffic() string {
+	if x != nil {
+		return x.Traffic
+	}
+	return ""
+}
+
+func (x *RequiredFlow) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *RequiredFlow) GetDenials() []*Decision {
+	if x != nil {
+		return x.Denials
+	}
+	return nil
+}
+
+func (x *RequiredFlow) GetMissingInputs() []*MissingInput {
+	if x != nil {
+		return x.MissingInputs
+	}
+	return nil
+}
+
 // Decision is a rule that decides some packets of a flow.
 type Decision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -600,7 +709,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[6]
+	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +721,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[6]
+	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +734,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_rattan_validator_v1_nsg_proto_rawDescGZIP(), []int{6}
+	return file_rattan_validator_v1_nsg_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Decision) GetGroup() string {
@@ -690,7 +799,7 @@ type MissingInput struct {
 
 func (x *MissingInput) Reset() {
 	*x = MissingInput{}
-	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[7]
+	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +811,7 @@ func (x *MissingInput) String() string {
 func (*MissingInput) ProtoMessage() {}
 
 func (x *MissingInput) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[7]
+	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +824,7 @@ func (x *MissingInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MissingInput.ProtoReflect.Descriptor instead.
 func (*MissingInput) Descriptor() ([]byte, []int) {
-	return file_rattan_validator_v1_nsg_proto_rawDescGZIP(), []int{7}
+	return file_rattan_validator_v1_nsg_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *MissingInput) GetCause() string {
@@ -747,7 +856,7 @@ type FixRulesRequest struct {
 
 func (x *FixRulesRequest) Reset() {
 	*x = FixRulesRequest{}
-	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[8]
+	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +868,7 @@ func (x *FixRulesRequest) String() string {
 func (*FixRulesRequest) ProtoMessage() {}
 
 func (x *FixRulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[8]
+	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +881,7 @@ func (x *FixRulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FixRulesRequest.ProtoReflect.Descriptor instead.
 func (*FixRulesRequest) Descriptor() ([]byte, []int) {
-	return file_rattan_validator_v1_nsg_proto_rawDescGZIP(), []int{8}
+	return file_rattan_validator_v1_nsg_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FixRulesRequest) GetFile() *File {
@@ -811,7 +920,7 @@ type FixRulesResponse struct {
 
 func (x *FixRulesResponse) Reset() {
 	*x = FixRulesResponse{}
-	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[9]
+	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -823,7 +932,7 @@ func (x *FixRulesResponse) String() string {
 func (*FixRulesResponse) ProtoMessage() {}
 
 func (x *FixRulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[9]
+	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -836,7 +945,7 @@ func (x *FixRulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FixRulesResponse.ProtoReflect.Descriptor instead.
 func (*FixRulesResponse) Descriptor() ([]byte, []int) {
-	return file_rattan_validator_v1_nsg_proto_rawDescGZIP(), []int{9}
+	return file_rattan_validator_v1_nsg_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *FixRulesResponse) GetFixes() []*RuleFix {
@@ -885,7 +994,7 @@ type RuleFix struct {
 
 func (x *RuleFix) Reset() {
 	*x = RuleFix{}
-	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[10]
+	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +1006,7 @@ func (x *RuleFix) String() string {
 func (*RuleFix) ProtoMessage() {}
 
 func (x *RuleFix) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[10]
+	mi := &file_rattan_validator_v1_nsg_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +1019,7 @@ func (x *RuleFix) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleFix.ProtoReflect.Descriptor instead.
 func (*RuleFix) Descriptor() ([]byte, []int) {
-	return file_rattan_validator_v1_nsg_proto_rawDescGZIP(), []int{10}
+	return file_rattan_validator_v1_nsg_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RuleFix) GetFinding() *v1.Finding {
@@ -1005,7 +1114,16 @@ const file_rattan_validator_v1_nsg_proto_rawDesc = "" +
 	"\x05Trace\x126\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1c.rattan.validator.v1.VerdictR\averdict\x12;\n" +
 	"\tdecisions\x18\x02 \x03(\v2\x1d.rattan.validator.v1.DecisionR\tdecisions\x12H\n" +
-	"\x0emissing_inputs\x18\x03 \x03(\v2!.rattan.validator.v1.MissingInputR\rmissingInputs\"\xae\x01\n" +
+	"\x0emissing_inputs\x18\x03 \x03(\v2!.rattan.validator.v1.MissingInputR\rmissingInputs\"\xcb\x02\n" +
+	"\fRequiredFlow\x12\x12\n" +
+	"\x04file\x18\x01 \x01(\tR\x04file\x12\x18\n" +
+	"\apurpose\x18\x02 \x01(\tR\apurpose\x12\x16\n" +
+	"\x06source\x18\x03 \x01(\tR\x06source\x12 \n" +
+	"\vdestination\x18\x04 \x01(\tR\vdestination\x12\x18\n" +
+	"\atraffic\x18\x05 \x01(\tR\atraffic\x126\n" +
+	"\averdict\x18\x06 \x01(\x0e2\x1c.rattan.validator.v1.VerdictR\averdict\x127\n" +
+	"\adenials\x18\a \x03(\v2\x1d.rattan.validator.v1.DecisionR\adenials\x12H\n" +
+	"\x0emissing_inputs\x18\b \x03(\v2!.rattan.validator.v1.MissingInputR\rmissingInputs\"\xae\x01\n" +
 	"\bDecision\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04rule\x18\x02 \x01(\tR\x04rule\x12\x1a\n" +
@@ -1060,7 +1178,7 @@ func file_rattan_validator_v1_nsg_proto_rawDescGZIP() []byte {
 }
 
 var file_rattan_validator_v1_nsg_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rattan_validator_v1_nsg_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_rattan_validator_v1_nsg_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_rattan_validator_v1_nsg_proto_goTypes = []any{
 	(Direction)(0),             // 0: rattan.validator.v1.Direction
 	(Verdict)(0),               // 1: rattan.validator.v1.Verdict
@@ -1070,40 +1188,44 @@ var file_rattan_validator_v1_nsg_proto_goTypes = []any{
 	(*TraceFlowsRequest)(nil),  // 5: rattan.validator.v1.TraceFlowsRequest
 	(*TraceFlowsResponse)(nil), // 6: rattan.validator.v1.TraceFlowsResponse
 	(*Trace)(nil),              // 7: rattan.validator.v1.Trace
-	(*Decision)(nil),           // 8: rattan.validator.v1.Decision
-	(*MissingInput)(nil),       // 9: rattan.validator.v1.MissingInput
-	(*FixRulesRequest)(nil),    // 10: rattan.validator.v1.FixRulesRequest
-	(*FixRulesResponse)(nil),   // 11: rattan.validator.v1.FixRulesResponse
-	(*RuleFix)(nil),            // 12: rattan.validator.v1.RuleFix
-	(*File)(nil),               // 13: rattan.validator.v1.File
-	(*TemplateInputs)(nil),     // 14: rattan.validator.v1.TemplateInputs
-	(*v1.Finding)(nil),         // 15: rattan.types.v1.Finding
+	(*RequiredFlow)(nil),       // 8: rattan.validator.v1.RequiredFlow
+	(*Decision)(nil),           // 9: rattan.validator.v1.Decision
+	(*MissingInput)(nil),       // 10: rattan.validator.v1.MissingInput
+	(*FixRulesRequest)(nil),    // 11: rattan.validator.v1.FixRulesRequest
+	(*FixRulesResponse)(nil),   // 12: rattan.validator.v1.FixRulesResponse
+	(*RuleFix)(nil),            // 13: rattan.validator.v1.RuleFix
+	(*File)(nil),               // 14: rattan.validator.v1.File
+	(*TemplateInputs)(nil),     // 15: rattan.validator.v1.TemplateInputs
+	(*v1.Finding)(nil),         // 16: rattan.types.v1.Finding
 }
 var file_rattan_validator_v1_nsg_proto_depIdxs = []int32{
-	13, // 0: rattan.validator.v1.NetworkOptions.profile_files:type_name -> rattan.validator.v1.File
+	14, // 0: rattan.validator.v1.NetworkOptions.profile_files:type_name -> rattan.validator.v1.File
 	3,  // 1: rattan.validator.v1.NetworkOptions.asgs:type_name -> rattan.validator.v1.AsgMembers
-	13, // 2: rattan.validator.v1.NetworkOptions.service_tags:type_name -> rattan.validator.v1.File
+	14, // 2: rattan.validator.v1.NetworkOptions.service_tags:type_name -> rattan.validator.v1.File
 	0,  // 3: rattan.validator.v1.Flow.direction:type_name -> rattan.validator.v1.Direction
-	13, // 4: rattan.validator.v1.TraceFlowsRequest.file:type_name -> rattan.validator.v1.File
-	14, // 5: rattan.validator.v1.TraceFlowsRequest.template:type_name -> rattan.validator.v1.TemplateInputs
+	14, // 4: rattan.validator.v1.TraceFlowsRequest.file:type_name -> rattan.validator.v1.File
+	15, // 5: rattan.validator.v1.TraceFlowsRequest.template:type_name -> rattan.validator.v1.TemplateInputs
 	2,  // 6: rattan.validator.v1.TraceFlowsRequest.network:type_name -> rattan.validator.v1.NetworkOptions
 	4,  // 7: rattan.validator.v1.TraceFlowsRequest.flows:type_name -> rattan.validator.v1.Flow
 	7,  // 8: rattan.validator.v1.TraceFlowsResponse.traces:type_name -> rattan.validator.v1.Trace
-	15, // 9: rattan.validator.v1.TraceFlowsResponse.findings:type_name -> rattan.types.v1.Finding
+	16, // 9: rattan.validator.v1.TraceFlowsResponse.findings:type_name -> rattan.types.v1.Finding
 	1,  // 10: rattan.validator.v1.Trace.verdict:type_name -> rattan.validator.v1.Verdict
-	8,  // 11: rattan.validator.v1.Trace.decisions:type_name -> rattan.validator.v1.Decision
-	9,  // 12: rattan.validator.v1.Trace.missing_inputs:type_name -> rattan.validator.v1.MissingInput
-	13, // 13: rattan.validator.v1.FixRulesRequest.file:type_name -> rattan.validator.v1.File
-	14, // 14: rattan.validator.v1.FixRulesRequest.template:type_name -> rattan.validator.v1.TemplateInputs
-	2,  // 15: rattan.validator.v1.FixRulesRequest.network:type_name -> rattan.validator.v1.NetworkOptions
-	12, // 16: rattan.validator.v1.FixRulesResponse.fixes:type_name -> rattan.validator.v1.RuleFix
-	15, // 17: rattan.validator.v1.FixRulesResponse.findings:type_name -> rattan.types.v1.Finding
-	15, // 18: rattan.validator.v1.RuleFix.finding:type_name -> rattan.types.v1.Finding
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	9,  // 11: rattan.validator.v1.Trace.decisions:type_name -> rattan.validator.v1.Decision
+	10, // 12: rattan.validator.v1.Trace.missing_inputs:type_name -> rattan.validator.v1.MissingInput
+	1,  // 13: rattan.validator.v1.RequiredFlow.verdict:type_name -> rattan.validator.v1.Verdict
+	9,  // 14: rattan.validator.v1.RequiredFlow.denials:type_name -> rattan.validator.v1.Decision
+	10, // 15: rattan.validator.v1.RequiredFlow.missing_inputs:type_name -> rattan.validator.v1.MissingInput
+	14, // 16: rattan.validator.v1.FixRulesRequest.file:type_name -> rattan.validator.v1.File
+	15, // 17: rattan.validator.v1.FixRulesRequest.template:type_name -> rattan.validator.v1.TemplateInputs
+	2,  // 18: rattan.validator.v1.FixRulesRequest.network:type_name -> rattan.validator.v1.NetworkOptions
+	13, // 19: rattan.validator.v1.FixRulesResponse.fixes:type_name -> rattan.validator.v1.RuleFix
+	16, // 20: rattan.validator.v1.FixRulesResponse.findings:type_name -> rattan.types.v1.Finding
+	16, // 21: rattan.validator.v1.RuleFix.finding:type_name -> rattan.types.v1.Finding
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_rattan_validator_v1_nsg_proto_init() }
@@ -1118,7 +1240,7 @@ func file_rattan_validator_v1_nsg_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rattan_validator_v1_nsg_proto_rawDesc), len(file_rattan_validator_v1_nsg_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

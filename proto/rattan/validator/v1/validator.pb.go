@@ -222,7 +222,9 @@ type ValidateFilesRequest struct {
 	// What kops clusters are compared with.
 	Kops *KopsOptions `protobuf:"bytes,4,opt,name=kops,proto3" json:"kops,omitempty"`
 	// What zoo.cfg files do not say about their servers.
-	Zookeeper     *ZooKeeperOptions `protobuf:"bytes,5,opt,name=zookeeper,proto3" json:"zookeeper,omitempty"`
+	Zookeeper *ZooKeeperOptions `protobuf:"bytes,5,opt,name=zookeeper,proto3" json:"zookeeper,omitempty"`
+	// Also return the flows that the files' networks need, and what becomes of each.
+	ReturnFlows   bool `protobuf:"varint,6,opt,name=return_flows,json=returnFlows,proto3" json:"return_flows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,13 +294,22 @@ func (x *ValidateFilesRequest) GetZookeeper() *ZooKeeperOptions {
 	return nil
 }
 
+func (x *ValidateFilesRequest) GetReturnFlows() bool {
+	if x != nil {
+		return x.ReturnFlows
+	}
+	return false
+}
+
 // ValidateFilesResponse has what was found in the files.
 type ValidateFilesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The findings, file by file and line by line.
 	Findings []*v11.Finding `protobuf:"bytes,1,rep,name=findings,proto3" json:"findings,omitempty"`
 	// One for each file, in the order of the request.
-	Files         []*FileSummary `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty"`
+	Files []*FileSummary `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty"`
+	// With return_flows: at most 2,000 for each file, those that do not pass first.
+	Flows         []*RequiredFlow `protobuf:"bytes,3,rep,name=flows,proto3" json:"flows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -343,6 +354,13 @@ func (x *ValidateFilesResponse) GetFindings() []*v11.Finding {
 func (x *ValidateFilesResponse) GetFiles() []*FileSummary {
 	if x != nil {
 		return x.Files
+	}
+	return nil
+}
+
+func (x *ValidateFilesResponse) GetFlows() []*RequiredFlow {
+	if x != nil {
+		return x.Flows
 	}
 	return nil
 }
@@ -423,16 +441,18 @@ const file_rattan_validator_v1_validator_proto_rawDesc = "" +
 	"\x17ValidateSectionsRequest\x12?\n" +
 	"\bsections\x18\x01 \x03(\v2\x18.rattan.types.v1.SectionB\t\xbaH\x06\x92\x01\x03\x10\x90NR\bsections\"Q\n" +
 	"\x18ValidateSectionsResponse\x125\n" +
-	"\aresults\x18\x01 \x03(\v2\x1b.rattan.validator.v1.ResultR\aresults\"\xcf\x02\n" +
+	"\aresults\x18\x01 \x03(\v2\x1b.rattan.validator.v1.ResultR\aresults\"\xf2\x02\n" +
 	"\x14ValidateFilesRequest\x12<\n" +
 	"\x05files\x18\x01 \x03(\v2\x19.rattan.validator.v1.FileB\v\xbaH\b\x92\x01\x05\b\x01\x10\x90NR\x05files\x12?\n" +
 	"\btemplate\x18\x02 \x01(\v2#.rattan.validator.v1.TemplateInputsR\btemplate\x12=\n" +
 	"\anetwork\x18\x03 \x01(\v2#.rattan.validator.v1.NetworkOptionsR\anetwork\x124\n" +
 	"\x04kops\x18\x04 \x01(\v2 .rattan.validator.v1.KopsOptionsR\x04kops\x12C\n" +
-	"\tzookeeper\x18\x05 \x01(\v2%.rattan.validator.v1.ZooKeeperOptionsR\tzookeeper\"\x85\x01\n" +
+	"\tzookeeper\x18\x05 \x01(\v2%.rattan.validator.v1.ZooKeeperOptionsR\tzookeeper\x12!\n" +
+	"\freturn_flows\x18\x06 \x01(\bR\vreturnFlows\"\xbe\x01\n" +
 	"\x15ValidateFilesResponse\x124\n" +
 	"\bfindings\x18\x01 \x03(\v2\x18.rattan.types.v1.FindingR\bfindings\x126\n" +
-	"\x05files\x18\x02 \x03(\v2 .rattan.validator.v1.FileSummaryR\x05files\"\xa4\x01\n" +
+	"\x05files\x18\x02 \x03(\v2 .rattan.validator.v1.FileSummaryR\x05files\x127\n" +
+	"\x05flows\x18\x03 \x03(\v2!.rattan.validator.v1.RequiredFlowR\x05flows\"\xa4\x01\n" +
 	"\x06Result\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x124\n" +
 	"\bfindings\x18\x02 \x03(\v2\x18.rattan.types.v1.FindingR\bfindings\x12N\n" +
@@ -475,11 +495,12 @@ var file_rattan_validator_v1_validator_proto_goTypes = []any{
 	(*ZooKeeperOptions)(nil),         // 13: rattan.validator.v1.ZooKeeperOptions
 	(*v11.Finding)(nil),              // 14: rattan.types.v1.Finding
 	(*FileSummary)(nil),              // 15: rattan.validator.v1.FileSummary
-	(*v1.FirewallReading)(nil),       // 16: rattan.registry.v1.FirewallReading
-	(*TraceFlowsRequest)(nil),        // 17: rattan.validator.v1.TraceFlowsRequest
-	(*FixRulesRequest)(nil),          // 18: rattan.validator.v1.FixRulesRequest
-	(*TraceFlowsResponse)(nil),       // 19: rattan.validator.v1.TraceFlowsResponse
-	(*FixRulesResponse)(nil),         // 20: rattan.validator.v1.FixRulesResponse
+	(*RequiredFlow)(nil),             // 16: rattan.validator.v1.RequiredFlow
+	(*v1.FirewallReading)(nil),       // 17: rattan.registry.v1.FirewallReading
+	(*TraceFlowsRequest)(nil),        // 18: rattan.validator.v1.TraceFlowsRequest
+	(*FixRulesRequest)(nil),          // 19: rattan.validator.v1.FixRulesRequest
+	(*TraceFlowsResponse)(nil),       // 20: rattan.validator.v1.TraceFlowsResponse
+	(*FixRulesResponse)(nil),         // 21: rattan.validator.v1.FixRulesResponse
 }
 var file_rattan_validator_v1_validator_proto_depIdxs = []int32{
 	7,  // 0: rattan.validator.v1.ValidateRecordsRequest.records:type_name -> rattan.registry.v1.Record
@@ -493,23 +514,24 @@ var file_rattan_validator_v1_validator_proto_depIdxs = []int32{
 	13, // 8: rattan.validator.v1.ValidateFilesRequest.zookeeper:type_name -> rattan.validator.v1.ZooKeeperOptions
 	14, // 9: rattan.validator.v1.ValidateFilesResponse.findings:type_name -> rattan.types.v1.Finding
 	15, // 10: rattan.validator.v1.ValidateFilesResponse.files:type_name -> rattan.validator.v1.FileSummary
-	14, // 11: rattan.validator.v1.Result.findings:type_name -> rattan.types.v1.Finding
-	16, // 12: rattan.validator.v1.Result.firewall_reading:type_name -> rattan.registry.v1.FirewallReading
-	0,  // 13: rattan.validator.v1.ValidatorService.ValidateRecords:input_type -> rattan.validator.v1.ValidateRecordsRequest
-	2,  // 14: rattan.validator.v1.ValidatorService.ValidateSections:input_type -> rattan.validator.v1.ValidateSectionsRequest
-	4,  // 15: rattan.validator.v1.ValidatorService.ValidateFiles:input_type -> rattan.validator.v1.ValidateFilesRequest
-	17, // 16: rattan.validator.v1.ValidatorService.TraceFlows:input_type -> rattan.validator.v1.TraceFlowsRequest
-	18, // 17: rattan.validator.v1.ValidatorService.FixRules:input_type -> rattan.validator.v1.FixRulesRequest
-	1,  // 18: rattan.validator.v1.ValidatorService.ValidateRecords:output_type -> rattan.validator.v1.ValidateRecordsResponse
-	3,  // 19: rattan.validator.v1.ValidatorService.ValidateSections:output_type -> rattan.validator.v1.ValidateSectionsResponse
-	5,  // 20: rattan.validator.v1.ValidatorService.ValidateFiles:output_type -> rattan.validator.v1.ValidateFilesResponse
-	19, // 21: rattan.validator.v1.ValidatorService.TraceFlows:output_type -> rattan.validator.v1.TraceFlowsResponse
-	20, // 22: rattan.validator.v1.ValidatorService.FixRules:output_type -> rattan.validator.v1.FixRulesResponse
-	18, // [18:23] is the sub-list for method output_type
-	13, // [13:18] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	16, // 11: rattan.validator.v1.ValidateFilesResponse.flows:type_name -> rattan.validator.v1.RequiredFlow
+	14, // 12: rattan.validator.v1.Result.findings:type_name -> rattan.types.v1.Finding
+	17, // 13: rattan.validator.v1.Result.firewall_reading:type_name -> rattan.registry.v1.FirewallReading
+	0,  // 14: rattan.validator.v1.ValidatorService.ValidateRecords:input_type -> rattan.validator.v1.ValidateRecordsRequest
+	2,  // 15: rattan.validator.v1.ValidatorService.ValidateSections:input_type -> rattan.validator.v1.ValidateSectionsRequest
+	4,  // 16: rattan.validator.v1.ValidatorService.ValidateFiles:input_type -> rattan.validator.v1.ValidateFilesRequest
+	18, // 17: rattan.validator.v1.ValidatorService.TraceFlows:input_type -> rattan.validator.v1.TraceFlowsRequest
+	19, // 18: rattan.validator.v1.ValidatorService.FixRules:input_type -> rattan.validator.v1.FixRulesRequest
+	1,  // 19: rattan.validator.v1.ValidatorService.ValidateRecords:output_type -> rattan.validator.v1.ValidateRecordsResponse
+	3,  // 20: rattan.validator.v1.ValidatorService.ValidateSections:output_type -> rattan.validator.v1.ValidateSectionsResponse
+	5,  // 21: rattan.validator.v1.ValidatorService.ValidateFiles:output_type -> rattan.validator.v1.ValidateFilesResponse
+	20, // 22: rattan.validator.v1.ValidatorService.TraceFlows:output_type -> rattan.validator.v1.TraceFlowsResponse
+	21, // 23: rattan.validator.v1.ValidatorService.FixRules:output_type -> rattan.validator.v1.FixRulesResponse
+	19, // [19:24] is the sub-list for method output_type
+	14, // [14:19] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_rattan_validator_v1_validator_proto_init() }

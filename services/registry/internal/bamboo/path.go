@@ -14,6 +14,7 @@ import (
 	"github.com/rattan-dev/rattan/internal/zkclient"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
+	"github.com/rattan-dev/rattan/services/registry/internal/admit"
 	"github.com/rattan-dev/rattan/services/registry/internal/engine"
 )
 
@@ -178,8 +179,8 @@ func (p *Path) submit(ctx context.Context, run func(*nodes) error) error {
 		case <-timeout:
 			return fmt.Errorf("%w: it did not answer within %s, and may or may not have the change", ErrZooKeeper, writeTimeout)
 		case err := <-w.done:
-			switch {
-			case err == nil, errors.Is(err, ErrNoService):
+			switch _, refused := errors.AsType[*admit.RefusedError](err); {
+			case err == nil, refused, errors.Is(err, ErrNoService):
 				return err
 			case errors.Is(err, zk.ErrConnectionClosed), errors.Is(err, zk.ErrClosing):
 				return fmt.Errorf("%w: the connection broke, and it may or may not have the change", ErrZooKeeper)
@@ -199,6 +200,24 @@ func (p *Path) put(ctx context.Context, service bambooservice.Service) error {
 				return err
 			}
 		}
+	})
+}
+
+// swap replaces a service, or with nil deletes it, unless its znode has changed since it was read.
+func (p *Path) swap(ctx context.Context, was bambooservice.Service, next *bambooservice.Service) error {
+	return p.submit(ctx, func(n *nodes) (err error) {
+		switch child, exists := n.byID[was.Id]; {
+		case !exists || !child.service.Equal(was):
+			return changedMeanwhile(was.Id)
+		case next == nil:
+			err = n.Delete(n.path+"/"+child.name, child.version)
+		default:
+			err = n.replace(child.name, *next, child.version)
+		}
+		if errors.Is(err, zk.ErrBadVersion) || errors.Is(err, zk.ErrNoNode) {
+			return changedMeanwhile(was.Id)
+		}
+		return err
 	})
 }
 

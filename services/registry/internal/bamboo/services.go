@@ -49,6 +49,9 @@ func (s *Services) Put(ctx context.Context, request *registryv1.PutBambooService
 	service := bambooservice.FromProto(request.GetService())
 	old, current := shown(s.Engine.View().State, service.Id)
 	at := finding.At{Record: nameOf(service.Id).String()}
+	if etag := request.GetEtag(); etag != "" && etag != old.GetEtag() {
+		return nil, changedMeanwhile(service.Id)
+	}
 	if service.IsDerived() {
 		// A form that was saved unchanged must not cut the rule loose from its app.
 		if service.Equal(current) {
@@ -75,7 +78,12 @@ func (s *Services) Put(ctx context.Context, request *registryv1.PutBambooService
 	batch := admit.Batch{Source: record.SourceAPI, Puts: []admit.Put{{Record: service.ToAcl(), Findings: warnings, CreateOnly: !isCustom(old)}}}
 	switch {
 	case s.Path != nil && !request.GetValidateOnly():
-		if err := s.Path.put(ctx, service); err != nil {
+		if request.GetEtag() != "" && isCustom(old) {
+			err = s.Path.swap(ctx, current, &service)
+		} else {
+			err = s.Path.put(ctx, service)
+		}
+		if err != nil {
 			return nil, err
 		}
 		return respond(s.Engine.View().State, nameOf(service.Id), action), nil
@@ -84,7 +92,8 @@ func (s *Services) Put(ctx context.Context, request *registryv1.PutBambooService
 	case action == registryv1.ApplyResult_ACTION_UNCHANGED:
 		return respond(s.Engine.View().State, record.NameOf(old), action), nil
 	case isCustom(old):
-		batch.Puts[0].Record = revised(old, current, service)
+		acl := revised(old, current, service)
+		acl.Etag, batch.Puts[0].Record = request.GetEtag(), acl
 	case s.Engine.View().Acl(bambooservice.AclID(service.Id)) == nil:
 		// Of two that create one service at once, the later wins, as in Bamboo.
 		batch.Puts[0].CreateOnly = request.GetCreateOnly()
@@ -115,18 +124,27 @@ func respond(s *state.State, name record.Name, action registryv1.ApplyResult_Act
 	return &registryv1.PutBambooServiceResponse{Result: &registryv1.ApplyResult{Record: name.String(), Action: action}, Findings: findings}
 }
 
-// Delete deletes a custom service.
-func (s *Services) Delete(ctx context.Context, id string) error {
-	acl, _ := shown(s.Engine.View().State, id)
+func changedMeanwhile(id string) error {
+	return refusal(finding.EtagStale.Error(finding.At{Record: nameOf(id).String(), Field: "etag"},
+		"the service has changed since it was read", "read it again, and repeat the change"))
+}
+
+// Delete deletes a custom service. With an etag, it must be that of the service's ACL.
+func (s *Services) Delete(ctx context.Context, id, etag string) error {
+	acl, current := shown(s.Engine.View().State, id)
 	switch {
+	case etag != "" && etag != acl.GetEtag():
+		return changedMeanwhile(id)
 	case acl != nil && !isCustom(acl):
 		return refusal(finding.RecordDerived.Error(finding.At{Record: record.NameOf(acl).String()},
 			"the rule is derived from the default ACL, and would come back at once", "store a custom rule for the app, or change the value that it is made from"))
+	case s.Path != nil && etag != "":
+		return s.Path.swap(ctx, current, nil)
 	case s.Path != nil:
 		return s.Path.delete(ctx, id)
 	case acl == nil:
 		return ErrNoService
 	}
-	_, err := s.Engine.Write(ctx, admit.Batch{Source: record.SourceAPI, Deletes: []admit.Delete{{Name: record.NameOf(acl)}}}, false)
+	_, err := s.Engine.Write(ctx, admit.Batch{Source: record.SourceAPI, Deletes: []admit.Delete{{Name: record.NameOf(acl), Etag: etag}}}, false)
 	return err
 }

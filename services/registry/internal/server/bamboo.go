@@ -14,5 +14,5 @@ func (s *Server) PutBambooService(ctx context.Context, r *registryv1.PutBambooSe
 
 // DeleteBambooService implements RegistryService.
 func (s *Server) DeleteBambooService(ctx context.Context, r *registryv1.DeleteBambooServiceRequest) (*registryv1.DeleteBambooServiceResponse, error) {
-	return &registryv1.DeleteBambooServiceResponse{}, toStatus(s.Services.Delete(ctx, r.GetId()))
+	return &registryv1.DeleteBambooServiceResponse{}, toStatus(s.Services.Delete(ctx, r.GetId(), r.GetEtag()))
 }

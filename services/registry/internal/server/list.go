@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/rattan-dev/rattan/internal/paging"
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/routing"
@@ -90,8 +93,9 @@ func (s *Server) ListApps(_ context.Context, r *registryv1.ListAppsRequest) (*re
 	if err != nil {
 		return nil, err
 	}
+	text := newSearch(r.GetSearch())
 	page, next, err := listing[*registryv1.App]{kind: record.Apps, request: r, matches: func(app *registryv1.App) bool {
-		return passes(r.GetSource(), app.GetSource()) && routing.Serves(group, app.GetId(), app) && hasLabels(app, r.GetLabels())
+		return passes(r.GetSource(), app.GetSource()) && routing.Serves(group, app.GetId(), app) && hasLabels(app, r.GetLabels()) && text.findsApp(in, app)
 	}}.page(s, in)
 	return &registryv1.ListAppsResponse{Apps: page, NextPageToken: next, Revision: int64(in.Head.Revision)}, err
 }
@@ -126,16 +130,22 @@ func (s *Server) ListAcls(_ context.Context, r *registryv1.ListAclsRequest) (*re
 	if err != nil {
 		return nil, err
 	}
+	text := newSearch(r.GetSearch())
 	l := listing[*registryv1.Acl]{kind: record.Acls, request: r, matches: func(acl *registryv1.Acl) bool {
 		if r.GetHost() != "" {
 			if hosts, _ := routing.Match(acl); !slices.Contains(hosts, routing.NormalHost(r.GetHost())) {
 				return false
 			}
 		}
-		return passes(r.GetOrigin(), acl.GetOrigin()) && (group == nil || len(in.Listeners(group, acl)) > 0)
+		return passes(r.GetOrigin(), acl.GetOrigin()) && (group == nil || len(in.Listeners(group, acl)) > 0) && text.findsAcl(acl)
 	}}
-	if r.GetApp() != "" {
+	switch {
+	case r.GetApp() != "" && len(r.GetApps()) > 0:
+		return nil, status.Error(codes.InvalidArgument, "give app or apps, not both")
+	case r.GetApp() != "":
 		l.only = in.AclsOf(record.AppID(r.GetApp()))
+	case len(r.GetApps()) > 0:
+		l.only = aclsOfAny(in, r.GetApps())
 	}
 	page, next, err := l.page(s, in)
 	return &registryv1.ListAclsResponse{Acls: page, NextPageToken: next, Revision: int64(in.Head.Revision)}, err

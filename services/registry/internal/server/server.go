@@ -41,12 +41,6 @@ type Server struct {
 	Rolls    *rolling.Driver
 }
 
-// GetStore implements RegistryService.
-func (s *Server) GetStore(context.Context, *registryv1.GetStoreRequest) (*registryv1.Store, error) {
-	view := s.Engine.View()
-	return &registryv1.Store{Position: view.Position(), Records: view.Counts()}, nil
-}
-
 // write has a batch of the API's validated, and applies it. Errors are gRPC errors.
 func (s *Server) write(ctx context.Context, batch admit.Batch, validateOnly bool) (engine.Result, error) {
 	if s.Services.Path != nil && !validateOnly {

@@ -56,7 +56,7 @@ func (s *Server) PreviewTemplate(request *rendererv1.PreviewTemplateRequest, str
 
 // ListRoutes implements RendererService.
 func (s *Server) ListRoutes(ctx context.Context, request *rendererv1.ListRoutesRequest) (*rendererv1.ListRoutesResponse, error) {
-	only, app := record.Groups.Name(request.GetGroup()).String(), record.AppID(request.GetApp())
+	only, wanted := record.Groups.Name(request.GetGroup()).String(), routeFilter(request)
 	asked := func(target string) bool { return request.GetGroup() == "" || target == only }
 	state, err := s.current(ctx, asked)
 	if err != nil {
@@ -71,8 +71,11 @@ func (s *Server) ListRoutes(ctx context.Context, request *rendererv1.ListRoutesR
 				if !asked(target) || state.Targets[target].Withheld != "" {
 					continue
 				}
+				if request.GetOrigin() == rendererv1.Route_ORIGIN_TEMPLATE && state.Targets[target].Shown == nil {
+					continue
+				}
 				for key, route := range routesOf(target, state.Targets[target]) {
-					if key = target + " " + key; key >= from && (app == "" || route.GetApp() == app) && !yield(key, route) {
+					if key = target + " " + key; key >= from && wanted(route) && !yield(key, route) {
 						return
 					}
 				}
@@ -80,6 +83,17 @@ func (s *Server) ListRoutes(ctx context.Context, request *rendererv1.ListRoutesR
 		}
 	})
 	return &rendererv1.ListRoutesResponse{Routes: page, NextPageToken: next}, err
+}
+
+func routeFilter(request *rendererv1.ListRoutesRequest) func(*rendererv1.Route) bool {
+	app, apps, origin := record.AppID(request.GetApp()), map[string]bool{}, request.GetOrigin()
+	for _, id := range request.GetApps() {
+		apps[record.AppID(id)] = true
+	}
+	return func(route *rendererv1.Route) bool {
+		return (app == "" || route.GetApp() == app) && (len(apps) == 0 || apps[route.GetApp()]) &&
+			(origin == rendererv1.Route_ORIGIN_UNSPECIFIED || route.GetOrigin() == origin)
+	}
 }
 
 func routesOf(target string, version *feed.Version) iter.Seq2[string, *rendererv1.Route] {

@@ -25,12 +25,17 @@ import (
 	"github.com/rattan-dev/rattan/services/validator/internal/kops"
 )
 
-const maxFindingsPerFile = 2000
+const (
+	maxFindingsPerFile = 2000
+	maxFlowsPerFile    = 2000
+)
 
 // Checks are the checks of what files hold.
 type Checks struct {
 	Records func(context.Context, []*registryv1.Record) []*validatorv1.Result
 	Network func(context.Context, *azure.Network) ([]*typesv1.Finding, error)
+	// Flows is nil unless they are asked for.
+	Flows func(context.Context, *azure.Network) []*validatorv1.RequiredFlow
 }
 
 // entry is one file of a request, and what has been found in it.
@@ -40,6 +45,7 @@ type entry struct {
 	checked  string
 	findings []*typesv1.Finding
 	clusters []*kops.Cluster
+	flows    []*validatorv1.RequiredFlow
 }
 
 // Validate checks each file of a request. An error is a fault of its options.
@@ -62,6 +68,7 @@ func Validate(ctx context.Context, checks Checks, request *validatorv1.ValidateF
 	for _, e := range entries {
 		response.Files = append(response.Files, &validatorv1.FileSummary{Name: e.file.GetName(), Kind: e.kind, Checked: strings.ToValidUTF8(e.checked, "\uFFFD")})
 		response.Findings = append(response.Findings, e.finish()...)
+		response.Flows = append(response.Flows, failingFirst(e.flows)...)
 	}
 	return response, nil
 }
@@ -134,6 +141,9 @@ func (e *entry) checkNetwork(ctx context.Context, checks Checks, inputs *validat
 	}
 	findings, err := checks.Network(ctx, network)
 	e.add(findings...)
+	if checks.Flows != nil && len(network.Groups) > 0 {
+		e.flows = append(e.flows, checks.Flows(ctx, network)...)
+	}
 	rules := 0
 	for _, group := range network.Groups {
 		rules += len(group.Rules)
@@ -253,6 +263,19 @@ func (e *entry) finish() []*typesv1.Finding {
 		return cmp.Or(cmp.Compare(a.GetFile(), b.GetFile()), cmp.Compare(a.GetLine(), b.GetLine()), cmp.Compare(a.GetColumn(), b.GetColumn()))
 	})
 	return append(findings, omitted...)
+}
+
+// failingFirst cuts flows to their limit, which then costs those that pass.
+func failingFirst(flows []*validatorv1.RequiredFlow) []*validatorv1.RequiredFlow {
+	var failing, passing []*validatorv1.RequiredFlow
+	for _, flow := range flows {
+		if flow.GetVerdict() == validatorv1.Verdict_VERDICT_ALLOWED {
+			passing = append(passing, flow)
+		} else {
+			failing = append(failing, flow)
+		}
+	}
+	return slices.Concat(failing, passing)[:min(len(flows), maxFlowsPerFile)]
 }
 
 // distinct drops the repeats that loops and several deployments of one template cause.

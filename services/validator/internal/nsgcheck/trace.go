@@ -103,22 +103,33 @@ func (a *analysis) trace(asked *validatorv1.Flow, at *site) (*validatorv1.Trace,
 		reach.PartlyBlocked: validatorv1.Verdict_VERDICT_PARTLY_BLOCKED, reach.Unknown: validatorv1.Verdict_VERDICT_UNKNOWN,
 	}[result.Verdict]}
 	for _, d := range result.Decisions {
-		decision := &validatorv1.Decision{
-			Group: d.Group.Name, Rule: d.Rule.Name, Priority: int32(d.Rule.Priority), //nolint:gosec // At most 65500.
-			Allow: d.Rule.Allow, Certain: d.Certain && (!d.Rule.Allow || at.unseen == reach.Doubt{}), Example: d.Example,
-		}
+		decision := decisionOf(d, a.groupOf(d, hops))
+		decision.Certain = d.Certain && (!d.Rule.Allow || at.unseen == reach.Doubt{})
 		if len(hops) > 1 {
 			decision.Rule = d.Group.Name + "/" + d.Rule.Name
 		}
-		if rule := a.groupOf(d, hops).Origin(d.Rule); rule != nil {
-			decision.Line = int32(rule.Written.Pos.Line) //nolint:gosec // Files are far smaller.
-		}
 		trace.Decisions = append(trace.Decisions, decision)
 	}
-	for _, doubt := range result.Doubts {
-		trace.MissingInputs = append(trace.MissingInputs, &validatorv1.MissingInput{Cause: doubt.Cause, Input: doubt.Input})
-	}
+	trace.MissingInputs = missingInputs(result.Doubts)
 	return trace, nil
+}
+
+func decisionOf(d reach.Decision, group *nsgrules.Group) *validatorv1.Decision {
+	decision := &validatorv1.Decision{
+		Group: d.Group.Name, Rule: d.Rule.Name, Priority: int32(d.Rule.Priority), //nolint:gosec // At most 65500.
+		Allow: d.Rule.Allow, Certain: d.Certain, Example: d.Example,
+	}
+	if rule := group.Origin(d.Rule); rule != nil {
+		decision.Line = int32(rule.Written.Pos.Line) //nolint:gosec // Files are far smaller.
+	}
+	return decision
+}
+
+func missingInputs(doubts []reach.Doubt) (inputs []*validatorv1.MissingInput) {
+	for _, doubt := range doubts {
+		inputs = append(inputs, &validatorv1.MissingInput{Cause: doubt.Cause, Input: doubt.Input})
+	}
+	return inputs
 }
 
 // guarding returns a site with the groups that guard the addresses, or whose unseen says why that
