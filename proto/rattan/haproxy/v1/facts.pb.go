@@ -513,7 +513,9 @@ type Snippet struct {
 	// The kind of HAProxy section that they stand in: "global" or "frontend".
 	Place string `protobuf:"bytes,1,opt,name=place,proto3" json:"place,omitempty"`
 	// The directives.
-	Directives    string `protobuf:"bytes,2,opt,name=directives,proto3" json:"directives,omitempty"`
+	Directives string `protobuf:"bytes,2,opt,name=directives,proto3" json:"directives,omitempty"`
+	// For a frontend, the directives of the global section, on which they may depend.
+	Global        string `protobuf:"bytes,3,opt,name=global,proto3" json:"global,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -558,6 +560,13 @@ func (x *Snippet) GetPlace() string {
 func (x *Snippet) GetDirectives() string {
 	if x != nil {
 		return x.Directives
+	}
+	return ""
+}
+
+func (x *Snippet) GetGlobal() string {
+	if x != nil {
+		return x.Global
 	}
 	return ""
 }
@@ -785,12 +794,13 @@ const file_rattan_haproxy_v1_facts_proto_rawDesc = "" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\"\x14\n" +
 	"\x12CertificateListing\"\r\n" +
-	"\vAuthorities\"?\n" +
+	"\vAuthorities\"W\n" +
 	"\aSnippet\x12\x14\n" +
 	"\x05place\x18\x01 \x01(\tR\x05place\x12\x1e\n" +
 	"\n" +
 	"directives\x18\x02 \x01(\tR\n" +
-	"directives\"\xb5\x01\n" +
+	"directives\x12\x16\n" +
+	"\x06global\x18\x03 \x01(\tR\x06global\"\xb5\x01\n" +
 	"\bFrontend\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04bind\x18\x02 \x01(\tR\x04bind\x12\x10\n" +

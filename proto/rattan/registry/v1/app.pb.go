@@ -145,7 +145,7 @@ func (x Port_Protocol) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Port_Protocol.Descriptor instead.
 func (Port_Protocol) EnumDescriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{4, 0}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{5, 0}
 }
 
 // ProxyProtocol is a version of the PROXY protocol.
@@ -198,7 +198,7 @@ func (x Port_ProxyProtocol) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Port_ProxyProtocol.Descriptor instead.
 func (Port_ProxyProtocol) EnumDescriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{4, 1}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{5, 1}
 }
 
 // Protocol is what a check speaks.
@@ -255,7 +255,7 @@ func (x HealthCheck_Protocol) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use HealthCheck_Protocol.Descriptor instead.
 func (HealthCheck_Protocol) EnumDescriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{7, 0}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{8, 0}
 }
 
 // App is a service that proxies can send traffic to. Its running copies are Tasks.
@@ -306,7 +306,8 @@ type App struct {
 	// Raw HAProxy directives for each of the app's backends. Only admins may change it.
 	Snippet string `protobuf:"bytes,19,opt,name=snippet,proto3" json:"snippet,omitempty"`
 	// The TCP ports that the app asks for but another holds. It takes them over when they are free.
-	YieldedPorts  []uint32 `protobuf:"varint,20,rep,packed,name=yielded_ports,json=yieldedPorts,proto3" json:"yielded_ports,omitempty"`
+	// Like status, this moves neither etag nor revision.
+	YieldedPorts  []*YieldedPort `protobuf:"bytes,20,rep,name=yielded_ports,json=yieldedPorts,proto3" json:"yielded_ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -474,11 +475,66 @@ func (x *App) GetSnippet() string {
 	return ""
 }
 
-func (x *App) GetYieldedPorts() []uint32 {
+func (x *App) GetYieldedPorts() []*YieldedPort {
 	if x != nil {
 		return x.YieldedPorts
 	}
 	return nil
+}
+
+// YieldedPort is a TCP port that an app does not get in one group.
+type YieldedPort struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id of the group.
+	Group string `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	// The address, as "IP:PORT" or "[IPv6]:PORT".
+	Bind          string `protobuf:"bytes,2,opt,name=bind,proto3" json:"bind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *YieldedPort) Reset() {
+	*x = YieldedPort{}
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *YieldedPort) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*YieldedPort) ProtoMessage() {}
+
+func (x *YieldedPort) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use YieldedPort.ProtoReflect.Descriptor instead.
+func (*YieldedPort) Descriptor() ([]byte, []int) {
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *YieldedPort) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *YieldedPort) GetBind() string {
+	if x != nil {
+		return x.Bind
+	}
+	return ""
 }
 
 // Sticky is session affinity by a cookie that proxies add.
@@ -492,7 +548,7 @@ type Sticky struct {
 
 func (x *Sticky) Reset() {
 	*x = Sticky{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[1]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +560,7 @@ func (x *Sticky) String() string {
 func (*Sticky) ProtoMessage() {}
 
 func (x *Sticky) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[1]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +573,7 @@ func (x *Sticky) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sticky.ProtoReflect.Descriptor instead.
 func (*Sticky) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{1}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Sticky) GetCookie() string {
@@ -544,7 +600,7 @@ type AppTimeouts struct {
 
 func (x *AppTimeouts) Reset() {
 	*x = AppTimeouts{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[2]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -556,7 +612,7 @@ func (x *AppTimeouts) String() string {
 func (*AppTimeouts) ProtoMessage() {}
 
 func (x *AppTimeouts) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[2]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -569,7 +625,7 @@ func (x *AppTimeouts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppTimeouts.ProtoReflect.Descriptor instead.
 func (*AppTimeouts) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{2}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *AppTimeouts) GetConnect() *durationpb.Duration {
@@ -617,7 +673,7 @@ type AppDetail struct {
 
 func (x *AppDetail) Reset() {
 	*x = AppDetail{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[3]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +685,7 @@ func (x *AppDetail) String() string {
 func (*AppDetail) ProtoMessage() {}
 
 func (x *AppDetail) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[3]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +698,7 @@ func (x *AppDetail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppDetail.ProtoReflect.Descriptor instead.
 func (*AppDetail) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{3}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *AppDetail) GetHealthChecks() []*AppDetail_Check {
@@ -696,7 +752,7 @@ type Port struct {
 
 func (x *Port) Reset() {
 	*x = Port{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[4]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +764,7 @@ func (x *Port) String() string {
 func (*Port) ProtoMessage() {}
 
 func (x *Port) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[4]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +777,7 @@ func (x *Port) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Port.ProtoReflect.Descriptor instead.
 func (*Port) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{4}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Port) GetName() string {
@@ -782,7 +838,7 @@ type TaskTls struct {
 
 func (x *TaskTls) Reset() {
 	*x = TaskTls{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[5]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +850,7 @@ func (x *TaskTls) String() string {
 func (*TaskTls) ProtoMessage() {}
 
 func (x *TaskTls) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[5]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +863,7 @@ func (x *TaskTls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskTls.ProtoReflect.Descriptor instead.
 func (*TaskTls) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{5}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TaskTls) GetServerName() string {
@@ -848,7 +904,7 @@ type TcpService struct {
 
 func (x *TcpService) Reset() {
 	*x = TcpService{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[6]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -860,7 +916,7 @@ func (x *TcpService) String() string {
 func (*TcpService) ProtoMessage() {}
 
 func (x *TcpService) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[6]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -873,7 +929,7 @@ func (x *TcpService) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TcpService.ProtoReflect.Descriptor instead.
 func (*TcpService) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{6}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TcpService) GetPort() uint32 {
@@ -927,7 +983,7 @@ type HealthCheck struct {
 
 func (x *HealthCheck) Reset() {
 	*x = HealthCheck{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[7]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -939,7 +995,7 @@ func (x *HealthCheck) String() string {
 func (*HealthCheck) ProtoMessage() {}
 
 func (x *HealthCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[7]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -952,7 +1008,7 @@ func (x *HealthCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthCheck.ProtoReflect.Descriptor instead.
 func (*HealthCheck) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{7}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *HealthCheck) GetProtocol() HealthCheck_Protocol {
@@ -1023,7 +1079,7 @@ type AppStatus struct {
 
 func (x *AppStatus) Reset() {
 	*x = AppStatus{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[8]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1091,7 @@ func (x *AppStatus) String() string {
 func (*AppStatus) ProtoMessage() {}
 
 func (x *AppStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[8]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1104,7 @@ func (x *AppStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppStatus.ProtoReflect.Descriptor instead.
 func (*AppStatus) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{8}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AppStatus) GetFindings() []*v1.Finding {
@@ -1101,7 +1157,7 @@ type AppDetail_Check struct {
 
 func (x *AppDetail_Check) Reset() {
 	*x = AppDetail_Check{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[11]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1113,7 +1169,7 @@ func (x *AppDetail_Check) String() string {
 func (*AppDetail_Check) ProtoMessage() {}
 
 func (x *AppDetail_Check) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[11]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1126,7 +1182,7 @@ func (x *AppDetail_Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppDetail_Check.ProtoReflect.Descriptor instead.
 func (*AppDetail_Check) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{3, 0}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{4, 0}
 }
 
 func (x *AppDetail_Check) GetProtocol() string {
@@ -1165,7 +1221,7 @@ type AppDetail_DiscoveryPort struct {
 
 func (x *AppDetail_DiscoveryPort) Reset() {
 	*x = AppDetail_DiscoveryPort{}
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[12]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1233,7 @@ func (x *AppDetail_DiscoveryPort) String() string {
 func (*AppDetail_DiscoveryPort) ProtoMessage() {}
 
 func (x *AppDetail_DiscoveryPort) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_app_proto_msgTypes[12]
+	mi := &file_rattan_registry_v1_app_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1246,7 @@ func (x *AppDetail_DiscoveryPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppDetail_DiscoveryPort.ProtoReflect.Descriptor instead.
 func (*AppDetail_DiscoveryPort) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{3, 1}
+	return file_rattan_registry_v1_app_proto_rawDescGZIP(), []int{4, 1}
 }
 
 func (x *AppDetail_DiscoveryPort) GetNumber() int32 {
@@ -1218,7 +1274,7 @@ var File_rattan_registry_v1_app_proto protoreflect.FileDescriptor
 
 const file_rattan_registry_v1_app_proto_rawDesc = "" +
 	"\n" +
-	"\x1crattan/registry/v1/app.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drattan/types/v1/finding.proto\"\xa8\t\n" +
+	"\x1crattan/registry/v1/app.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drattan/types/v1/finding.proto\"\xc9\t\n" +
 	"\x03App\x12\x1b\n" +
 	"\x02id\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xff\x01R\x02id\x12\x1c\n" +
 	"\x04etag\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x01R\x04etag\x12\x1b\n" +
@@ -1242,8 +1298,8 @@ const file_rattan_registry_v1_app_proto_rawDesc = "" +
 	"\btimeouts\x18\x10 \x01(\v2\x1f.rattan.registry.v1.AppTimeoutsR\btimeouts\x12&\n" +
 	"\aretries\x18\x11 \x01(\rB\a\xbaH\x04*\x02\x18dH\x00R\aretries\x88\x01\x01\x12B\n" +
 	"\x18max_connections_per_task\x18\x12 \x01(\rB\t\xbaH\x06*\x04\x18\xc0\x84=R\x15maxConnectionsPerTask\x12#\n" +
-	"\asnippet\x18\x13 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x01R\asnippet\x12(\n" +
-	"\ryielded_ports\x18\x14 \x03(\rB\x03\xe0A\x03R\fyieldedPorts\x1a6\n" +
+	"\asnippet\x18\x13 \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x01R\asnippet\x12I\n" +
+	"\ryielded_ports\x18\x14 \x03(\v2\x1f.rattan.registry.v1.YieldedPortB\x03\xe0A\x03R\fyieldedPorts\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
@@ -1251,7 +1307,10 @@ const file_rattan_registry_v1_app_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\n" +
 	"\n" +
-	"\b_retries\")\n" +
+	"\b_retries\"7\n" +
+	"\vYieldedPort\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
+	"\x04bind\x18\x02 \x01(\tR\x04bind\")\n" +
 	"\x06Sticky\x12\x1f\n" +
 	"\x06cookie\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18@R\x06cookie\"\xa9\x02\n" +
 	"\vAppTimeouts\x12G\n" +
@@ -1341,59 +1400,61 @@ func file_rattan_registry_v1_app_proto_rawDescGZIP() []byte {
 }
 
 var file_rattan_registry_v1_app_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_rattan_registry_v1_app_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_rattan_registry_v1_app_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_rattan_registry_v1_app_proto_goTypes = []any{
 	(Balance)(0),                    // 0: rattan.registry.v1.Balance
 	(Port_Protocol)(0),              // 1: rattan.registry.v1.Port.Protocol
 	(Port_ProxyProtocol)(0),         // 2: rattan.registry.v1.Port.ProxyProtocol
 	(HealthCheck_Protocol)(0),       // 3: rattan.registry.v1.HealthCheck.Protocol
 	(*App)(nil),                     // 4: rattan.registry.v1.App
-	(*Sticky)(nil),                  // 5: rattan.registry.v1.Sticky
-	(*AppTimeouts)(nil),             // 6: rattan.registry.v1.AppTimeouts
-	(*AppDetail)(nil),               // 7: rattan.registry.v1.AppDetail
-	(*Port)(nil),                    // 8: rattan.registry.v1.Port
-	(*TaskTls)(nil),                 // 9: rattan.registry.v1.TaskTls
-	(*TcpService)(nil),              // 10: rattan.registry.v1.TcpService
-	(*HealthCheck)(nil),             // 11: rattan.registry.v1.HealthCheck
-	(*AppStatus)(nil),               // 12: rattan.registry.v1.AppStatus
-	nil,                             // 13: rattan.registry.v1.App.EnvEntry
-	nil,                             // 14: rattan.registry.v1.App.LabelsEntry
-	(*AppDetail_Check)(nil),         // 15: rattan.registry.v1.AppDetail.Check
-	(*AppDetail_DiscoveryPort)(nil), // 16: rattan.registry.v1.AppDetail.DiscoveryPort
-	(*timestamppb.Timestamp)(nil),   // 17: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),     // 18: google.protobuf.Duration
-	(*v1.Finding)(nil),              // 19: rattan.types.v1.Finding
+	(*YieldedPort)(nil),             // 5: rattan.registry.v1.YieldedPort
+	(*Sticky)(nil),                  // 6: rattan.registry.v1.Sticky
+	(*AppTimeouts)(nil),             // 7: rattan.registry.v1.AppTimeouts
+	(*AppDetail)(nil),               // 8: rattan.registry.v1.AppDetail
+	(*Port)(nil),                    // 9: rattan.registry.v1.Port
+	(*TaskTls)(nil),                 // 10: rattan.registry.v1.TaskTls
+	(*TcpService)(nil),              // 11: rattan.registry.v1.TcpService
+	(*HealthCheck)(nil),             // 12: rattan.registry.v1.HealthCheck
+	(*AppStatus)(nil),               // 13: rattan.registry.v1.AppStatus
+	nil,                             // 14: rattan.registry.v1.App.EnvEntry
+	nil,                             // 15: rattan.registry.v1.App.LabelsEntry
+	(*AppDetail_Check)(nil),         // 16: rattan.registry.v1.AppDetail.Check
+	(*AppDetail_DiscoveryPort)(nil), // 17: rattan.registry.v1.AppDetail.DiscoveryPort
+	(*timestamppb.Timestamp)(nil),   // 18: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 19: google.protobuf.Duration
+	(*v1.Finding)(nil),              // 20: rattan.types.v1.Finding
 }
 var file_rattan_registry_v1_app_proto_depIdxs = []int32{
-	17, // 0: rattan.registry.v1.App.create_time:type_name -> google.protobuf.Timestamp
-	17, // 1: rattan.registry.v1.App.update_time:type_name -> google.protobuf.Timestamp
-	12, // 2: rattan.registry.v1.App.status:type_name -> rattan.registry.v1.AppStatus
-	13, // 3: rattan.registry.v1.App.env:type_name -> rattan.registry.v1.App.EnvEntry
-	14, // 4: rattan.registry.v1.App.labels:type_name -> rattan.registry.v1.App.LabelsEntry
-	8,  // 5: rattan.registry.v1.App.ports:type_name -> rattan.registry.v1.Port
-	11, // 6: rattan.registry.v1.App.health_check:type_name -> rattan.registry.v1.HealthCheck
+	18, // 0: rattan.registry.v1.App.create_time:type_name -> google.protobuf.Timestamp
+	18, // 1: rattan.registry.v1.App.update_time:type_name -> google.protobuf.Timestamp
+	13, // 2: rattan.registry.v1.App.status:type_name -> rattan.registry.v1.AppStatus
+	14, // 3: rattan.registry.v1.App.env:type_name -> rattan.registry.v1.App.EnvEntry
+	15, // 4: rattan.registry.v1.App.labels:type_name -> rattan.registry.v1.App.LabelsEntry
+	9,  // 5: rattan.registry.v1.App.ports:type_name -> rattan.registry.v1.Port
+	12, // 6: rattan.registry.v1.App.health_check:type_name -> rattan.registry.v1.HealthCheck
 	0,  // 7: rattan.registry.v1.App.balance:type_name -> rattan.registry.v1.Balance
-	7,  // 8: rattan.registry.v1.App.detail:type_name -> rattan.registry.v1.AppDetail
-	5,  // 9: rattan.registry.v1.App.sticky:type_name -> rattan.registry.v1.Sticky
-	6,  // 10: rattan.registry.v1.App.timeouts:type_name -> rattan.registry.v1.AppTimeouts
-	18, // 11: rattan.registry.v1.AppTimeouts.connect:type_name -> google.protobuf.Duration
-	18, // 12: rattan.registry.v1.AppTimeouts.server:type_name -> google.protobuf.Duration
-	18, // 13: rattan.registry.v1.AppTimeouts.tunnel:type_name -> google.protobuf.Duration
-	18, // 14: rattan.registry.v1.AppTimeouts.queue:type_name -> google.protobuf.Duration
-	15, // 15: rattan.registry.v1.AppDetail.health_checks:type_name -> rattan.registry.v1.AppDetail.Check
-	16, // 16: rattan.registry.v1.AppDetail.discovery_ports:type_name -> rattan.registry.v1.AppDetail.DiscoveryPort
-	1,  // 17: rattan.registry.v1.Port.protocol:type_name -> rattan.registry.v1.Port.Protocol
-	9,  // 18: rattan.registry.v1.Port.tls:type_name -> rattan.registry.v1.TaskTls
-	2,  // 19: rattan.registry.v1.Port.proxy_protocol:type_name -> rattan.registry.v1.Port.ProxyProtocol
-	10, // 20: rattan.registry.v1.Port.tcp:type_name -> rattan.registry.v1.TcpService
-	3,  // 21: rattan.registry.v1.HealthCheck.protocol:type_name -> rattan.registry.v1.HealthCheck.Protocol
-	18, // 22: rattan.registry.v1.HealthCheck.interval:type_name -> google.protobuf.Duration
-	19, // 23: rattan.registry.v1.AppStatus.findings:type_name -> rattan.types.v1.Finding
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	8,  // 8: rattan.registry.v1.App.detail:type_name -> rattan.registry.v1.AppDetail
+	6,  // 9: rattan.registry.v1.App.sticky:type_name -> rattan.registry.v1.Sticky
+	7,  // 10: rattan.registry.v1.App.timeouts:type_name -> rattan.registry.v1.AppTimeouts
+	5,  // 11: rattan.registry.v1.App.yielded_ports:type_name -> rattan.registry.v1.YieldedPort
+	19, // 12: rattan.registry.v1.AppTimeouts.connect:type_name -> google.protobuf.Duration
+	19, // 13: rattan.registry.v1.AppTimeouts.server:type_name -> google.protobuf.Duration
+	19, // 14: rattan.registry.v1.AppTimeouts.tunnel:type_name -> google.protobuf.Duration
+	19, // 15: rattan.registry.v1.AppTimeouts.queue:type_name -> google.protobuf.Duration
+	16, // 16: rattan.registry.v1.AppDetail.health_checks:type_name -> rattan.registry.v1.AppDetail.Check
+	17, // 17: rattan.registry.v1.AppDetail.discovery_ports:type_name -> rattan.registry.v1.AppDetail.DiscoveryPort
+	1,  // 18: rattan.registry.v1.Port.protocol:type_name -> rattan.registry.v1.Port.Protocol
+	10, // 19: rattan.registry.v1.Port.tls:type_name -> rattan.registry.v1.TaskTls
+	2,  // 20: rattan.registry.v1.Port.proxy_protocol:type_name -> rattan.registry.v1.Port.ProxyProtocol
+	11, // 21: rattan.registry.v1.Port.tcp:type_name -> rattan.registry.v1.TcpService
+	3,  // 22: rattan.registry.v1.HealthCheck.protocol:type_name -> rattan.registry.v1.HealthCheck.Protocol
+	19, // 23: rattan.registry.v1.HealthCheck.interval:type_name -> google.protobuf.Duration
+	20, // 24: rattan.registry.v1.AppStatus.findings:type_name -> rattan.types.v1.Finding
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_rattan_registry_v1_app_proto_init() }
@@ -1408,7 +1469,7 @@ func file_rattan_registry_v1_app_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rattan_registry_v1_app_proto_rawDesc), len(file_rattan_registry_v1_app_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -35,6 +35,8 @@ const (
 	Route_ORIGIN_DEFAULT Route_Origin = 3
 	// The group's template made the rule up itself. No ACL has it.
 	Route_ORIGIN_TEMPLATE Route_Origin = 4
+	// An app's TCP port. No ACL has it, and its condition is the clients that it allows.
+	Route_ORIGIN_TCP Route_Origin = 5
 )
 
 // Enum value maps for Route_Origin.
@@ -45,6 +47,7 @@ var (
 		2: "ORIGIN_LABEL",
 		3: "ORIGIN_DEFAULT",
 		4: "ORIGIN_TEMPLATE",
+		5: "ORIGIN_TCP",
 	}
 	Route_Origin_value = map[string]int32{
 		"ORIGIN_UNSPECIFIED": 0,
@@ -52,6 +55,7 @@ var (
 		"ORIGIN_LABEL":       2,
 		"ORIGIN_DEFAULT":     3,
 		"ORIGIN_TEMPLATE":    4,
+		"ORIGIN_TCP":         5,
 	}
 )
 
@@ -241,7 +245,7 @@ var File_rattan_renderer_v1_route_proto protoreflect.FileDescriptor
 
 const file_rattan_renderer_v1_route_proto_rawDesc = "" +
 	"\n" +
-	"\x1erattan/renderer/v1/route.proto\x12\x12rattan.renderer.v1\"\xe1\x03\n" +
+	"\x1erattan/renderer/v1/route.proto\x12\x12rattan.renderer.v1\"\xf1\x03\n" +
 	"\x05Route\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x128\n" +
 	"\x06origin\x18\x02 \x01(\x0e2 .rattan.renderer.v1.Route.OriginR\x06origin\x12\x10\n" +
@@ -257,13 +261,15 @@ const file_rattan_renderer_v1_route_proto_rawDesc = "" +
 	"\voutput_line\x18\v \x01(\x05R\n" +
 	"outputLine\x12\x16\n" +
 	"\x06weight\x18\f \x01(\rR\x06weight\x12\x1a\n" +
-	"\bpolicies\x18\r \x03(\tR\bpolicies\"n\n" +
+	"\bpolicies\x18\r \x03(\tR\bpolicies\"~\n" +
 	"\x06Origin\x12\x16\n" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rORIGIN_CUSTOM\x10\x01\x12\x10\n" +
 	"\fORIGIN_LABEL\x10\x02\x12\x12\n" +
 	"\x0eORIGIN_DEFAULT\x10\x03\x12\x13\n" +
-	"\x0fORIGIN_TEMPLATE\x10\x04BBZ@github.com/rattan-dev/rattan/proto/rattan/renderer/v1;rendererv1b\x06proto3"
+	"\x0fORIGIN_TEMPLATE\x10\x04\x12\x0e\n" +
+	"\n" +
+	"ORIGIN_TCP\x10\x05BBZ@github.com/rattan-dev/rattan/proto/rattan/renderer/v1;rendererv1b\x06proto3"
 
 var (
 	file_rattan_renderer_v1_route_proto_rawDescOnce sync.Once
