@@ -55,6 +55,12 @@ var rules = map[string][]Role{
 	registryv1.RegistryService_UpdateProxyGroup_FullMethodName: admins,
 	registryv1.RegistryService_DeleteProxyGroup_FullMethodName: admins,
 
+	registryv1.RegistryService_GetCertificate_FullMethodName:    readers,
+	registryv1.RegistryService_ListCertificates_FullMethodName:  readers,
+	registryv1.RegistryService_PutCertificate_FullMethodName:    admins,
+	registryv1.RegistryService_UpdateCertificate_FullMethodName: admins,
+	registryv1.RegistryService_DeleteCertificate_FullMethodName: admins,
+
 	registryv1.RegistryService_GetEnsemble_FullMethodName:    readers,
 	registryv1.RegistryService_ListEnsembles_FullMethodName:  readers,
 	registryv1.RegistryService_PutEnsemble_FullMethodName:    admins,

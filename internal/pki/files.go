@@ -1,4 +1,4 @@
-// Package pki reads and makes the certificates with which Rattan's parts know each other.
+// Package pki reads PEM files and chains, and makes the certificates with which Rattan's parts know each other.
 package pki
 
 import (
@@ -12,9 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -66,7 +64,7 @@ func (p Paths) read(last *material) (*material, error) {
 			continue
 		}
 		var err error
-		if m.texts[i], err = readPEM(path); err != nil {
+		if m.texts[i], err = ReadPEM(path); err != nil {
 			return nil, err
 		}
 	}
@@ -96,17 +94,6 @@ func (p Paths) read(last *material) (*material, error) {
 		m.own = []tls.Certificate{own}
 	}
 	return m, nil
-}
-
-const certificateBlock = "CERTIFICATE"
-
-// readPEM takes out byte order marks and carriage returns, behind which a block would go unseen.
-func readPEM(path string) ([]byte, error) {
-	text, err := os.ReadFile(path)
-	if bytes.IndexByte(text, 0) >= 0 {
-		return nil, fmt.Errorf("%s is binary or UTF-16; it must be PEM text", path)
-	}
-	return []byte(strings.NewReplacer("\uFEFF", "", "\r\n", "\n", "\r", "\n").Replace(string(text))), err
 }
 
 func (f *Files) latest() *material {

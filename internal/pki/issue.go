@@ -45,11 +45,11 @@ func NewAuthority() (_ *Authority, certificate, key []byte, err error) {
 
 // OpenAuthority reads a CA. The file may hold other CAs after it.
 func OpenAuthority(certificatePath, keyPath string) (*Authority, error) {
-	certificate, err := readPEM(certificatePath)
+	certificate, err := ReadPEM(certificatePath)
 	if err != nil {
 		return nil, err
 	}
-	key, err := readPEM(keyPath)
+	key, err := ReadPEM(keyPath)
 	if err != nil {
 		return nil, err
 	}
@@ -120,5 +120,5 @@ func sign(template *x509.Certificate, by *Authority) (certificate, key []byte, e
 	if key, err = x509.MarshalPKCS8PrivateKey(private); err != nil {
 		return nil, nil, err
 	}
-	return pem.EncodeToMemory(&pem.Block{Type: certificateBlock, Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), nil
+	return pem.EncodeToMemory(&pem.Block{Type: certificateBlock, Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: keyBlock, Bytes: key}), nil
 }

@@ -1,6 +1,7 @@
 package section
 
 import (
+	"cmp"
 	"iter"
 	"strings"
 
@@ -57,10 +58,21 @@ func (s *Set) All() iter.Seq[*typesv1.Section] {
 }
 
 // Files joins the sections into the text of each file.
-func (s *Set) Files() map[string]string {
+func (s *Set) Files() map[string]string { return s.join((*typesv1.Section).GetText) }
+
+// ShownFiles is Files as replies show them, without credentials.
+func (s *Set) ShownFiles() map[string]string { return s.join(ShownText) }
+
+// IsSecret reports whether a section holds a credential.
+func IsSecret(s *typesv1.Section) bool { return s.GetMaskedText() != "" }
+
+// ShownText returns a section's text as replies show it.
+func ShownText(s *typesv1.Section) string { return cmp.Or(s.GetMaskedText(), s.GetText()) }
+
+func (s *Set) join(text func(*typesv1.Section) string) map[string]string {
 	parts := map[string][]string{}
 	for section := range s.All() {
-		parts[section.GetFile()] = append(parts[section.GetFile()], section.GetText())
+		parts[section.GetFile()] = append(parts[section.GetFile()], text(section))
 	}
 	files := make(map[string]string, len(parts))
 	for name, texts := range parts {

@@ -217,7 +217,7 @@ func send(ctx context.Context, w cli.Worker, commands []plan.Command) ([]string,
 	}
 	lines := make([]string, len(commands))
 	for i, c := range commands {
-		lines[i] = c.String()
+		lines[i] = c.Line()
 	}
 	return cli.Replies(ctx, w, lines...)
 }

@@ -53,9 +53,9 @@ func (k *disk) exists() bool {
 // read returns what the directory has under the names of some files.
 func (k *disk) read(names layout.Files) layout.Files {
 	files := layout.Files{}
-	for name := range names {
+	for name, file := range names {
 		if text, err := os.ReadFile(filepath.Join(k.dir, name)); err == nil {
-			files[name] = text
+			files[name] = layout.File{Text: text, Secret: file.Secret}
 		}
 	}
 	return files

@@ -206,7 +206,7 @@ func (d *driver) load(ctx context.Context, sections *section.Set, held []netip.A
 		return nil
 	case d.model.bootable:
 		return errors.Join(err, d.disk.writer.Write(layout.Render(d.model.good, d.layoutOptions())))
-	case previous[haproxycfg.ConfigFile] != nil:
+	case previous[haproxycfg.ConfigFile].Text != nil:
 		return errors.Join(err, d.disk.writer.Write(previous))
 	}
 	return errors.Join(err, d.disk.writer.Clear())

@@ -72,8 +72,14 @@ type Options struct {
 // Place tells the configs of one attached agent from those of another.
 func (o Options) Place() string { return fmt.Sprintf("%.4x", sha256.Sum256([]byte(o.SocketDir))) }
 
-// Files is the text of each file, by its name in the directory.
-type Files map[string][]byte
+// Files is each file by its name in the directory.
+type Files map[string]File
+
+// File is a file's text, and whether that holds a credential.
+type File struct {
+	Text   []byte
+	Secret bool
+}
 
 type renderer struct {
 	Options
@@ -89,8 +95,12 @@ type renderer struct {
 // Render returns the files of some sections.
 func Render(sections *section.Set, options Options) Files {
 	sizes := map[string]int{haproxycfg.ConfigFile: 32 << 10, plan.NotesMap: 0, plan.ChecksMap: 0, plan.DirectMap: 0}
+	secret := map[string]bool{}
 	for s := range sections.All() {
 		sizes[s.GetFile()] += len(s.GetText())
+		if section.IsSecret(s) {
+			secret[s.GetFile()] = true
+		}
 	}
 	texts := map[string]*bytes.Buffer{}
 	for name, size := range sizes {
@@ -116,7 +126,7 @@ func Render(sections *section.Set, options Options) Files {
 
 	files := make(Files, len(texts))
 	for name, text := range texts {
-		files[name] = text.Bytes()
+		files[name] = File{Text: text.Bytes(), Secret: secret[name]}
 	}
 	return files
 }

@@ -15,12 +15,18 @@ import (
 	"github.com/rattan-dev/rattan/internal/haproxycfg"
 )
 
-const fileMode = 0o640
+const (
+	fileMode       = 0o640
+	secretFileMode = 0o600
+)
 
 // ErrNotWritten means that the directory is at fault, and not the files.
 var ErrNotWritten = errors.New("cannot write HAProxy's files")
 
-type checksum [sha256.Size]byte
+type checksum struct {
+	text   [sha256.Size]byte
+	secret bool
+}
 
 // Writer keeps the files of a directory. It is for one goroutine at a time.
 type Writer struct {
@@ -35,9 +41,9 @@ func NewWriter(dir string) *Writer { return &Writer{dir: dir, written: map[strin
 // gone. It replaces none until all are written, so a full disk leaves files that belong together.
 func (w *Writer) Write(files Files) error {
 	changed, sums := Files{}, map[string]checksum{}
-	for name, text := range files {
-		if sums[name] = sha256.Sum256(text); sums[name] != w.written[name] {
-			changed[name] = text
+	for name, file := range files {
+		if sums[name] = (checksum{sha256.Sum256(file.Text), file.Secret}); sums[name] != w.written[name] {
+			changed[name] = file
 		}
 	}
 	staged, err := w.Stage(changed)
@@ -94,7 +100,7 @@ func (w *Writer) removeOthers(files Files) error {
 func (w *Writer) Altered() []string {
 	var names []string
 	for name, sum := range w.written {
-		if found, err := sumFile(filepath.Join(w.dir, name)); err != nil || found != sum {
+		if found, err := sumFile(filepath.Join(w.dir, name)); err != nil || found.text != sum.text || sum.secret && !found.secret {
 			names = append(names, name)
 			w.written[name] = checksum{}
 		}
@@ -109,9 +115,13 @@ func sumFile(path string) (checksum, error) {
 		return checksum{}, err
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return checksum{}, err
+	}
 	hash := sha256.New()
 	_, err = io.Copy(hash, file)
-	return checksum(hash.Sum(nil)), err
+	return checksum{[sha256.Size]byte(hash.Sum(nil)), info.Mode().Perm()&^secretFileMode == 0}, err
 }
 
 // Stage writes files where HAProxy does not run from, and returns that directory for the caller to remove.
@@ -121,8 +131,12 @@ func (w *Writer) Stage(files Files) (string, error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		path := filepath.Join(dir, name)
 		err := os.MkdirAll(filepath.Dir(path), 0o750)
+		mode := fs.FileMode(fileMode)
+		if files[name].Secret {
+			mode = secretFileMode
+		}
 		if err == nil {
-			err = os.WriteFile(path, files[name], fileMode)
+			err = os.WriteFile(path, files[name].Text, mode)
 		}
 		if err != nil {
 			_ = os.RemoveAll(dir) // The next start of an agent clears what this cannot.

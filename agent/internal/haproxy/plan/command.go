@@ -40,9 +40,20 @@ type Command struct {
 
 	Entry EntryID
 	Value string
+
+	// Payload is whole lines that follow the command, none of them empty.
+	Payload string
 }
 
-// String spells the command.
+// Line spells the command as HAProxy is sent it.
+func (c Command) Line() string {
+	if c.Payload == "" {
+		return c.String()
+	}
+	return c.String() + " <<\n" + c.Payload
+}
+
+// String spells the command for a log, without its payload.
 func (c Command) String() string {
 	id, key := escape(c.ID.String()), escape(c.Entry.Key)
 	switch c.Op {

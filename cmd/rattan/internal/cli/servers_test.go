@@ -68,7 +68,7 @@ func TestBadFlagsAreRefusedBeforeTheStoreIsMade(t *testing.T) {
 		{"serve --data DATA --store zk://ops:pw@127.0.0.1:1/a", 1, "--store: it must not hold a user"},
 		{"registry --data DATA --store zk://127.0.0.1:1/a --store-user ops", 1, "goes together"},
 		{"registry --data DATA --store zk://127.0.0.1:1/a --store-cert DATA", 1, "goes together"},
-		{"registry --data DATA --store zk://127.0.0.1:1/a --store-ca DATA", 1, "--store-ca: open"},
+		{"registry --data DATA --store zk://127.0.0.1:1/a --store-ca DATA", 1, "--store: read the CA file: open"},
 		{"registry --data DATA --store zk://127.0.0.1:1/a --store-session-timeout 6ms", 1, "from 1s"},
 		{"registry --data DATA --store zk://0.0.0.0:1/a --store-tls", 1, "needs TLS (--store-ca) and a login"},
 		{"sevre", 2, "serve"},

@@ -1,19 +1,16 @@
 package cli
 
 import (
-	"bytes"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rattan-dev/rattan/cmd/rattan/internal/client"
+	"github.com/rattan-dev/rattan/internal/pki"
 	"github.com/rattan-dev/rattan/internal/serving"
 	"github.com/rattan-dev/rattan/services/registry"
 )
@@ -80,10 +77,10 @@ func (s *storeFlags) config(insecure bool) (*registry.ZooKeeperConfig, error) {
 		return nil, fmt.Errorf("--store-session-timeout must be from %v to %v", leastSessionTimeout, mostSessionTimeout)
 	}
 	if s.tls || s.caFile != "" || s.certFile != "" {
-		if _, err := s.loadTLS(); err != nil {
-			return nil, err
+		cfg.TLS = pki.Client{CAFile: s.caFile, CertFile: s.certFile, KeyFile: s.keyFile}.Config
+		if _, err := cfg.TLS(); err != nil {
+			return nil, fmt.Errorf("--store: %w", err)
 		}
-		cfg.TLS = s.loadTLS
 	}
 	guarded := cfg.TLS != nil && (cfg.User != "" || s.certFile != "")
 	for _, address := range cfg.Hosts {
@@ -92,36 +89,4 @@ func (s *storeFlags) config(insecure bool) (*registry.ZooKeeperConfig, error) {
 		}
 	}
 	return cfg, nil
-}
-
-func (s *storeFlags) loadTLS() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if s.caFile != "" {
-		authorities, err := readPEM(s.caFile)
-		if err != nil {
-			return nil, fmt.Errorf("--store-ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("--store-ca: %s holds no certificate in PEM", s.caFile)
-		}
-	}
-	if s.certFile == "" {
-		return config, nil
-	}
-	chain, chainErr := readPEM(s.certFile)
-	key, keyErr := readPEM(s.keyFile)
-	err := errors.Join(chainErr, keyErr)
-	if err == nil {
-		config.Certificates = make([]tls.Certificate, 1)
-		config.Certificates[0], err = tls.X509KeyPair(chain, key)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("--store-cert and --store-key: %w", err)
-	}
-	return config, nil
-}
-
-func readPEM(file string) ([]byte, error) {
-	text, err := os.ReadFile(file)
-	return bytes.TrimPrefix(text, []byte("\uFEFF")), err
 }

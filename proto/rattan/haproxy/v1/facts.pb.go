@@ -39,6 +39,8 @@ type Backend struct {
 	ServerTimeout uint32 `protobuf:"varint,6,opt,name=server_timeout,json=serverTimeout,proto3" json:"server_timeout,omitempty"`
 	// Its "timeout tunnel" in milliseconds; 0 for the group's.
 	TunnelTimeout uint32 `protobuf:"varint,7,opt,name=tunnel_timeout,json=tunnelTimeout,proto3" json:"tunnel_timeout,omitempty"`
+	// The certificates, as PEM, of the "ca-file" that its servers name. The agent writes that file.
+	Authorities   string `protobuf:"bytes,20,opt,name=authorities,proto3" json:"authorities,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -120,6 +122,13 @@ func (x *Backend) GetTunnelTimeout() uint32 {
 		return x.TunnelTimeout
 	}
 	return 0
+}
+
+func (x *Backend) GetAuthorities() string {
+	if x != nil {
+		return x.Authorities
+	}
+	return ""
 }
 
 // BackendSettings is the directives of a backend that HAProxy cannot change at run time.
@@ -380,7 +389,7 @@ func (x *MapEntry) GetMaps() []string {
 // Certificate is the facts of a section that is the file of a chain and its key.
 type Certificate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The names that follow the file in the list of certificates; "!NAME" excepts one from a wildcard.
+	// The names that the agent puts after the file in the list of certificates. "!NAME" excepts one from a wildcard.
 	Names []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
 	// The SHA-1 of the leaf in upper-case hex, as HAProxy shows it.
 	Fingerprint   string `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
@@ -432,81 +441,6 @@ func (x *Certificate) GetFingerprint() string {
 	return ""
 }
 
-// CertificateListing is the facts of a certificate's line in the list of certificates. It goes
-// live with its Certificate.
-type CertificateListing struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *CertificateListing) Reset() {
-	*x = CertificateListing{}
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[5]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *CertificateListing) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*CertificateListing) ProtoMessage() {}
-
-func (x *CertificateListing) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[5]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use CertificateListing.ProtoReflect.Descriptor instead.
-func (*CertificateListing) Descriptor() ([]byte, []int) {
-	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{5}
-}
-
-// Authorities is the facts of a section that is a file of the certificates that tasks' are verified by.
-type Authorities struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Authorities) Reset() {
-	*x = Authorities{}
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[6]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Authorities) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Authorities) ProtoMessage() {}
-
-func (x *Authorities) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[6]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Authorities.ProtoReflect.Descriptor instead.
-func (*Authorities) Descriptor() ([]byte, []int) {
-	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{6}
-}
-
 // Snippet is the facts of a section of raw directives. A change to it needs a reload.
 type Snippet struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -522,7 +456,7 @@ type Snippet struct {
 
 func (x *Snippet) Reset() {
 	*x = Snippet{}
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[7]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +468,7 @@ func (x *Snippet) String() string {
 func (*Snippet) ProtoMessage() {}
 
 func (x *Snippet) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[7]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +481,7 @@ func (x *Snippet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snippet.ProtoReflect.Descriptor instead.
 func (*Snippet) Descriptor() ([]byte, []int) {
-	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{7}
+	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Snippet) GetPlace() string {
@@ -592,7 +526,7 @@ type Frontend struct {
 
 func (x *Frontend) Reset() {
 	*x = Frontend{}
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[8]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -604,7 +538,7 @@ func (x *Frontend) String() string {
 func (*Frontend) ProtoMessage() {}
 
 func (x *Frontend) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[8]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -617,7 +551,7 @@ func (x *Frontend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frontend.ProtoReflect.Descriptor instead.
 func (*Frontend) Descriptor() ([]byte, []int) {
-	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{8}
+	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Frontend) GetName() string {
@@ -675,7 +609,7 @@ type Rule struct {
 
 func (x *Rule) Reset() {
 	*x = Rule{}
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[9]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +621,7 @@ func (x *Rule) String() string {
 func (*Rule) ProtoMessage() {}
 
 func (x *Rule) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[9]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +634,7 @@ func (x *Rule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rule.ProtoReflect.Descriptor instead.
 func (*Rule) Descriptor() ([]byte, []int) {
-	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{9}
+	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Rule) GetExpression() string {
@@ -727,7 +661,7 @@ type WholeConfig struct {
 
 func (x *WholeConfig) Reset() {
 	*x = WholeConfig{}
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[10]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +673,7 @@ func (x *WholeConfig) String() string {
 func (*WholeConfig) ProtoMessage() {}
 
 func (x *WholeConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[10]
+	mi := &file_rattan_haproxy_v1_facts_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,14 +686,14 @@ func (x *WholeConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WholeConfig.ProtoReflect.Descriptor instead.
 func (*WholeConfig) Descriptor() ([]byte, []int) {
-	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{10}
+	return file_rattan_haproxy_v1_facts_proto_rawDescGZIP(), []int{8}
 }
 
 var File_rattan_haproxy_v1_facts_proto protoreflect.FileDescriptor
 
 const file_rattan_haproxy_v1_facts_proto_rawDesc = "" +
 	"\n" +
-	"\x1drattan/haproxy/v1/facts.proto\x12\x11rattan.haproxy.v1\"\x99\x02\n" +
+	"\x1drattan/haproxy/v1/facts.proto\x12\x11rattan.haproxy.v1\"\xbb\x02\n" +
 	"\aBackend\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\abalance\x18\x02 \x01(\tR\abalance\x12\x1d\n" +
@@ -768,7 +702,8 @@ const file_rattan_haproxy_v1_facts_proto_rawDesc = "" +
 	"\aservers\x18\x04 \x03(\v2\x19.rattan.haproxy.v1.ServerR\aservers\x12>\n" +
 	"\bsettings\x18\x05 \x01(\v2\".rattan.haproxy.v1.BackendSettingsR\bsettings\x12%\n" +
 	"\x0eserver_timeout\x18\x06 \x01(\rR\rserverTimeout\x12%\n" +
-	"\x0etunnel_timeout\x18\a \x01(\rR\rtunnelTimeout\"\xce\x01\n" +
+	"\x0etunnel_timeout\x18\a \x01(\rR\rtunnelTimeout\x12 \n" +
+	"\vauthorities\x18\x14 \x01(\tR\vauthorities\"\xce\x01\n" +
 	"\x0fBackendSettings\x12\x10\n" +
 	"\x03tcp\x18\x01 \x01(\bR\x03tcp\x12\x16\n" +
 	"\x06cookie\x18\x02 \x01(\tR\x06cookie\x12\x1d\n" +
@@ -792,9 +727,7 @@ const file_rattan_haproxy_v1_facts_proto_rawDesc = "" +
 	"\x04maps\x18\x05 \x03(\tR\x04maps\"E\n" +
 	"\vCertificate\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12 \n" +
-	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\"\x14\n" +
-	"\x12CertificateListing\"\r\n" +
-	"\vAuthorities\"W\n" +
+	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\"W\n" +
 	"\aSnippet\x12\x14\n" +
 	"\x05place\x18\x01 \x01(\tR\x05place\x12\x1e\n" +
 	"\n" +
@@ -828,19 +761,17 @@ func file_rattan_haproxy_v1_facts_proto_rawDescGZIP() []byte {
 	return file_rattan_haproxy_v1_facts_proto_rawDescData
 }
 
-var file_rattan_haproxy_v1_facts_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_rattan_haproxy_v1_facts_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_rattan_haproxy_v1_facts_proto_goTypes = []any{
-	(*Backend)(nil),            // 0: rattan.haproxy.v1.Backend
-	(*BackendSettings)(nil),    // 1: rattan.haproxy.v1.BackendSettings
-	(*Server)(nil),             // 2: rattan.haproxy.v1.Server
-	(*MapEntry)(nil),           // 3: rattan.haproxy.v1.MapEntry
-	(*Certificate)(nil),        // 4: rattan.haproxy.v1.Certificate
-	(*CertificateListing)(nil), // 5: rattan.haproxy.v1.CertificateListing
-	(*Authorities)(nil),        // 6: rattan.haproxy.v1.Authorities
-	(*Snippet)(nil),            // 7: rattan.haproxy.v1.Snippet
-	(*Frontend)(nil),           // 8: rattan.haproxy.v1.Frontend
-	(*Rule)(nil),               // 9: rattan.haproxy.v1.Rule
-	(*WholeConfig)(nil),        // 10: rattan.haproxy.v1.WholeConfig
+	(*Backend)(nil),         // 0: rattan.haproxy.v1.Backend
+	(*BackendSettings)(nil), // 1: rattan.haproxy.v1.BackendSettings
+	(*Server)(nil),          // 2: rattan.haproxy.v1.Server
+	(*MapEntry)(nil),        // 3: rattan.haproxy.v1.MapEntry
+	(*Certificate)(nil),     // 4: rattan.haproxy.v1.Certificate
+	(*Snippet)(nil),         // 5: rattan.haproxy.v1.Snippet
+	(*Frontend)(nil),        // 6: rattan.haproxy.v1.Frontend
+	(*Rule)(nil),            // 7: rattan.haproxy.v1.Rule
+	(*WholeConfig)(nil),     // 8: rattan.haproxy.v1.WholeConfig
 }
 var file_rattan_haproxy_v1_facts_proto_depIdxs = []int32{
 	2, // 0: rattan.haproxy.v1.Backend.servers:type_name -> rattan.haproxy.v1.Server
@@ -864,7 +795,7 @@ func file_rattan_haproxy_v1_facts_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rattan_haproxy_v1_facts_proto_rawDesc), len(file_rattan_haproxy_v1_facts_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

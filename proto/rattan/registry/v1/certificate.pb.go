@@ -171,10 +171,12 @@ type CertificateStatus struct {
 	Issuer string `protobuf:"bytes,5,opt,name=issuer,proto3" json:"issuer,omitempty"`
 	// The SHA-256 of the leaf, in hex.
 	Fingerprint string `protobuf:"bytes,6,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
-	// The groups whose agents have it.
+	// The groups that have a TLS listener and may use it.
 	Groups []string `protobuf:"bytes,7,rep,name=groups,proto3" json:"groups,omitempty"`
 	// The store has its key encrypted.
-	KeyEncrypted  bool `protobuf:"varint,8,opt,name=key_encrypted,json=keyEncrypted,proto3" json:"key_encrypted,omitempty"`
+	KeyEncrypted bool `protobuf:"varint,8,opt,name=key_encrypted,json=keyEncrypted,proto3" json:"key_encrypted,omitempty"`
+	// "RSA", "ECDSA" or "Ed25519".
+	KeyType       string `protobuf:"bytes,9,opt,name=key_type,json=keyType,proto3" json:"key_type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -263,6 +265,13 @@ func (x *CertificateStatus) GetKeyEncrypted() bool {
 		return x.KeyEncrypted
 	}
 	return false
+}
+
+func (x *CertificateStatus) GetKeyType() string {
+	if x != nil {
+		return x.KeyType
+	}
+	return ""
 }
 
 // GetCertificateRequest names one certificate.
@@ -678,7 +687,7 @@ const file_rattan_registry_v1_certificate_proto_rawDesc = "" +
 	"\x03pem\x18\b \x01(\tB\f\xbaH\x06r\x04(\x80\x80\x04\x80\x01\x01R\x03pem\x12\x1e\n" +
 	"\x03key\x18\t \x01(\tB\f\xbaH\x06r\x04(\x80\x80\x02\x80\x01\x01R\x03key\x12'\n" +
 	"\x06groups\x18\n" +
-	" \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\x80\x02\"\x04r\x02\x18?R\x06groups\"\xce\x02\n" +
+	" \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\x80\x02\"\x04r\x02\x18?R\x06groups\"\xe9\x02\n" +
 	"\x11CertificateStatus\x124\n" +
 	"\bfindings\x18\x01 \x03(\v2\x18.rattan.types.v1.FindingR\bfindings\x12\x14\n" +
 	"\x05hosts\x18\x02 \x03(\tR\x05hosts\x129\n" +
@@ -689,7 +698,8 @@ const file_rattan_registry_v1_certificate_proto_rawDesc = "" +
 	"\x06issuer\x18\x05 \x01(\tR\x06issuer\x12 \n" +
 	"\vfingerprint\x18\x06 \x01(\tR\vfingerprint\x12\x16\n" +
 	"\x06groups\x18\a \x03(\tR\x06groups\x12#\n" +
-	"\rkey_encrypted\x18\b \x01(\bR\fkeyEncrypted\"/\n" +
+	"\rkey_encrypted\x18\b \x01(\bR\fkeyEncrypted\x12\x19\n" +
+	"\bkey_type\x18\t \x01(\tR\akeyType\"/\n" +
 	"\x15GetCertificateRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\xaa\x01\n" +
 	"\x17ListCertificatesRequest\x12$\n" +

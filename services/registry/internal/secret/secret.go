@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rattan-dev/rattan/internal/record"
+	"github.com/rattan-dev/rattan/internal/section"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 )
 
@@ -43,7 +44,7 @@ func Hide(m record.Message) record.Message {
 	}
 	if hold, ok := m.(*registryv1.Hold); ok {
 		// A member's last good zoo.cfg has its passwords.
-		if strings.HasPrefix(hold.GetTarget(), record.Ensembles.Name("").String()) {
+		if strings.HasPrefix(hold.GetTarget(), record.Ensembles.Name("").String()) || section.IsSecret(hold.GetLastGood()) {
 			hold = record.Without(hold, "last_good")
 		}
 		return record.Without(hold, "kept")

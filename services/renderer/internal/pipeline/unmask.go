@@ -11,7 +11,7 @@ import (
 
 type watchStream = grpc.ServerStreamingClient[registryv1.WatchResponse]
 
-// watchRecords opens masked watches until there is an ensemble, whose files need credentials.
+// watchRecords opens masked watches until there is a record whose files need credentials.
 func (p *Pipeline) watchRecords() opener {
 	needed := false
 	return func(ctx context.Context, request *registryv1.WatchRequest, _ ...grpc.CallOption) (watchStream, error) {
@@ -28,7 +28,7 @@ func (p *Pipeline) watchRecords() opener {
 	}
 }
 
-// maskedWatch ends with errMasked at the first roll.
+// maskedWatch ends with errMasked at the first such record.
 type maskedWatch struct {
 	watchStream
 	end    context.CancelFunc
@@ -37,11 +37,15 @@ type maskedWatch struct {
 
 func (w *maskedWatch) Recv() (*registryv1.WatchResponse, error) {
 	part, err := w.watchStream.Recv()
-	if slices.ContainsFunc(part.GetRecords(), func(r *registryv1.Record) bool { return r.GetRoll() != nil }) {
+	if slices.ContainsFunc(part.GetRecords(), hasSecret) {
 		*w.needed, err = true, errMasked
 	}
 	if err != nil {
 		w.end()
 	}
 	return part, err
+}
+
+func hasSecret(r *registryv1.Record) bool {
+	return r.GetRoll() != nil || r.GetCertificate() != nil || r.GetAcl().GetPolicy().GetBasicAuth() != nil
 }

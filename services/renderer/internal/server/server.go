@@ -72,7 +72,7 @@ func (s *Server) RenderGroup(request *rendererv1.RenderGroupRequest, stream grpc
 	if err != nil {
 		return err
 	}
-	files := version.Sections.Files()
+	files := version.Sections.ShownFiles()
 	if version.Shown != nil {
 		files[haproxycfg.ConfigFile] = version.Shown.Text
 	}

@@ -16,6 +16,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/rattan-dev/rattan/internal/pki"
 	"github.com/rattan-dev/rattan/internal/version"
 )
 
@@ -40,7 +41,7 @@ func newClient(cfg Config) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	tls, err := tlsConfig(cfg)
+	tls, err := pki.Client{CAFile: cfg.CAFile, CertFile: cfg.CertFile, KeyFile: cfg.KeyFile, SkipVerify: cfg.SkipVerify}.Config()
 	if err != nil {
 		return nil, err
 	}

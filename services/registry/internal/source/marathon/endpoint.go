@@ -2,13 +2,10 @@ package marathon
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 )
 
@@ -63,38 +60,4 @@ func (e endpoint) serves(u *url.URL) bool {
 		return cmp.Or(u.Port(), "80")
 	}
 	return e.url.Scheme == u.Scheme && strings.EqualFold(e.url.Hostname(), u.Hostname()) && port(e.url) == port(u)
-}
-
-func tlsConfig(cfg Config) (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: cfg.SkipVerify} //nolint:gosec // only at the operator's word
-	if cfg.CAFile != "" {
-		if cfg.SkipVerify {
-			return nil, errors.New("a CA file is given, but verification is turned off; choose one")
-		}
-		pem, err := os.ReadFile(cfg.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("read the CA file: %w", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("the CA file %s holds no PEM certificate", cfg.CAFile)
-		}
-	}
-	if (cfg.CertFile == "") != (cfg.KeyFile == "") {
-		return nil, errors.New("a client certificate needs both its file and its key's")
-	}
-	if cfg.CertFile != "" {
-		// Read at each handshake, so that a renewed certificate needs no restart.
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			certificate, err := tls.LoadX509KeyPair(cfg.CertFile, cfg.KeyFile)
-			if err != nil {
-				return nil, fmt.Errorf("load the client certificate %s with the key %s: %w", cfg.CertFile, cfg.KeyFile, err)
-			}
-			return &certificate, nil
-		}
-		if _, err := config.GetClientCertificate(nil); err != nil {
-			return nil, err
-		}
-	}
-	return config, nil
 }
