@@ -310,13 +310,7 @@ type MapEntry struct {
 	// The key, unique within the map.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// The value.
-	Value string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
-	// The name of the policy that the entry is, or is a part of. Empty for other entries.
-	Policy string `protobuf:"bytes,3,opt,name=policy,proto3" json:"policy,omitempty"`
-	// For a policy, the backends that it sends requests to. It goes live after them.
-	Backends []string `protobuf:"bytes,4,rep,name=backends,proto3" json:"backends,omitempty"`
-	// For a policy, the maps that HAProxy must have loaded for it to take full effect.
-	Maps          []string `protobuf:"bytes,5,rep,name=maps,proto3" json:"maps,omitempty"`
+	Value         string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -363,27 +357,6 @@ func (x *MapEntry) GetValue() string {
 		return x.Value
 	}
 	return ""
-}
-
-func (x *MapEntry) GetPolicy() string {
-	if x != nil {
-		return x.Policy
-	}
-	return ""
-}
-
-func (x *MapEntry) GetBackends() []string {
-	if x != nil {
-		return x.Backends
-	}
-	return nil
-}
-
-func (x *MapEntry) GetMaps() []string {
-	if x != nil {
-		return x.Maps
-	}
-	return nil
 }
 
 // Certificate is the facts of a section that is the file of a chain and its key.
@@ -718,13 +691,10 @@ const file_rattan_haproxy_v1_facts_proto_rawDesc = "" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x03 \x01(\rR\x04port\x12\x16\n" +
 	"\x06weight\x18\x04 \x01(\rR\x06weight\x12\x18\n" +
-	"\aoptions\x18\x05 \x03(\tR\aoptions\"z\n" +
+	"\aoptions\x18\x05 \x03(\tR\aoptions\"2\n" +
 	"\bMapEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\x12\x16\n" +
-	"\x06policy\x18\x03 \x01(\tR\x06policy\x12\x1a\n" +
-	"\bbackends\x18\x04 \x03(\tR\bbackends\x12\x12\n" +
-	"\x04maps\x18\x05 \x03(\tR\x04maps\"E\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"E\n" +
 	"\vCertificate\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\"W\n" +

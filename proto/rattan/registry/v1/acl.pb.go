@@ -185,7 +185,7 @@ type Acl struct {
 	// and it is not live until that does.
 	Bamboo *BambooDetails `protobuf:"bytes,18,opt,name=bamboo,proto3" json:"bamboo,omitempty"`
 	// In place of app: several apps that share the requests by weight. The share of one that has no
-	// task in service goes to another whose weight is not 0.
+	// task in service goes to the heaviest that has one; never to one of weight 0.
 	Split []*Share `protobuf:"bytes,19,rep,name=split,proto3" json:"split,omitempty"`
 	// Divide the split by client address, so that a client stays with one app. By default each
 	// request is drawn anew.

@@ -259,7 +259,7 @@ type User struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Any printable text without a colon.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// The password. It is never stored or sent on: the registry turns it into password_hash.
+	// The password. It is never stored: the registry turns it into password_hash.
 	Password string `protobuf:"bytes,2,opt,name=password,proto3" json:"password,omitempty"`
 	// A crypt(3) hash, as from "mkpasswd" or "htpasswd -B", in place of password. Changing such a
 	// user reloads HAProxy. It is "********" in replies.
@@ -325,7 +325,9 @@ type Rewrite struct {
 	// The prefix to replace. The default is whichever of the ACL's paths matched.
 	From string `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
 	// What to put in its place. The default is "/".
-	To            string `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	To string `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	// Also turn the path in a response's Location header back, if it is on the request's own host.
+	Redirects     bool `protobuf:"varint,3,opt,name=redirects,proto3" json:"redirects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -374,8 +376,15 @@ func (x *Rewrite) GetTo() string {
 	return ""
 }
 
-// HeaderChanges sets and removes headers. A name that no other ACL of the group changes reloads
-// HAProxy; values do not.
+func (x *Rewrite) GetRedirects() bool {
+	if x != nil {
+		return x.Redirects
+	}
+	return false
+}
+
+// HeaderChanges sets and removes headers. An unusual name reloads HAProxy when the first ACL of
+// a group takes it up and when the last drops it; values do not.
 type HeaderChanges struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Headers to set, in place of any of the same name. Values are plain text, and are not masked.
@@ -521,10 +530,11 @@ const file_rattan_registry_v1_policy_proto_rawDesc = "" +
 	"\x04User\x12\x1f\n" +
 	"\x04name\x18\x01 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\x80\x01R\x04name\x12\x1f\n" +
 	"\bpassword\x18\x02 \x01(\tB\x03\x80\x01\x01R\bpassword\x120\n" +
-	"\rpassword_hash\x18\x03 \x01(\tB\v\xbaH\x05r\x03(\x80\x04\x80\x01\x01R\fpasswordHash\"A\n" +
+	"\rpassword_hash\x18\x03 \x01(\tB\v\xbaH\x05r\x03(\x80\x04\x80\x01\x01R\fpasswordHash\"_\n" +
 	"\aRewrite\x12\x1c\n" +
 	"\x04from\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x04from\x12\x18\n" +
-	"\x02to\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x02to\"\xb8\x01\n" +
+	"\x02to\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x02to\x12\x1c\n" +
+	"\tredirects\x18\x03 \x01(\bR\tredirects\"\xb8\x01\n" +
 	"\rHeaderChanges\x12M\n" +
 	"\x03set\x18\x01 \x03(\v2*.rattan.registry.v1.HeaderChanges.SetEntryB\x0f\xbaH\f\x9a\x01\t\x10 *\x05r\x03(\x80\x10R\x03set\x12 \n" +
 	"\x06remove\x18\x02 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10 R\x06remove\x1a6\n" +
