@@ -73,7 +73,7 @@ func Live(acl *registryv1.Acl, appExists bool) (Service, bool) {
 func checked(acl *registryv1.Acl) (Service, bool) {
 	rule := ruleOf(acl)
 	switch {
-	case rule == "":
+	case rule == "" || len(acl.GetSplit()) > 0:
 		return Service{}, false
 	case acl.GetOrigin() == registryv1.Acl_ORIGIN_DEFAULT:
 		return Derived(IDOf(acl), rule), true

@@ -72,6 +72,7 @@ func (d *DefaultAcl) For(app *registryv1.App) (*registryv1.Acl, error) {
 		Groups:    []string{d.group.GetId()},
 		Listeners: d.group.GetDefaultAcl().GetListeners(),
 		Origin:    registryv1.Acl_ORIGIN_DEFAULT,
+		Policy:    d.group.GetDefaultAcl().GetPolicy(),
 	}
 	var err error
 	if acl.Hosts, err = fillAll(d.hosts, data); err != nil {
@@ -84,6 +85,9 @@ func (d *DefaultAcl) For(app *registryv1.App) (*registryv1.Acl, error) {
 		if acl.Expression, err = p.fill(data); err != nil {
 			return nil, err
 		}
+	}
+	if faults := CheckPolicy(acl); len(faults) > 0 {
+		return nil, &FieldError{Field: "defaultAcl." + faults[0].Field, Err: faults[0].Err}
 	}
 	return acl, nil
 }

@@ -131,9 +131,13 @@ func Serves(group *registryv1.ProxyGroup, appID string, app *registryv1.App) boo
 }
 
 // Listeners returns the listeners of a group that use an ACL; none if the group does not use it.
-// The app is the ACL's, or nil if that does not exist.
+// The ACL has no split, and the app is its own, or nil if that does not exist.
 func Listeners(group *registryv1.ProxyGroup, acl *registryv1.Acl, app *registryv1.App) []string {
-	if !Covers(acl.GetGroups(), group.GetId()) || !Serves(group, acl.GetApp(), app) {
+	return listenersFor(group, acl, acl.GetApp(), app)
+}
+
+func listenersFor(group *registryv1.ProxyGroup, acl *registryv1.Acl, appID string, app *registryv1.App) []string {
+	if !Covers(acl.GetGroups(), group.GetId()) || !Serves(group, appID, app) {
 		return nil
 	}
 	// As in Bamboo, a service routes nothing until its app exists.

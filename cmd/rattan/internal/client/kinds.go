@@ -119,7 +119,7 @@ func aclKind() kind {
 	return kind{
 		collection: string(record.Acls),
 		filters:    []string{"id-prefix", "with-findings", "origin", "app", "group", "host"},
-		heading:    []string{"ACL", "ORIGIN", "APP", "PORT", "HOSTS", "PATHS", "EXPRESSION", "GROUPS", "SOURCE", "FINDINGS"},
+		heading:    []string{"ACL", "ORIGIN", "APP", "PORT", "HOSTS", "PATHS", "EXPRESSION", "GROUPS", "SOURCE", "POLICY", "FINDINGS"},
 		page: func(ctx context.Context, s *session, f *filters, token string) ([]proto.Message, string, error) {
 			page, err := s.registry.ListAcls(ctx, &registryv1.ListAclsRequest{
 				PageToken: token, IdPrefix: f.idPrefix, WithFindings: f.withFindings, Origin: f.origin.value, App: f.app, Group: f.group, Host: f.host,

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rattan-dev/rattan/cmd/rattan/internal/output"
 	"github.com/rattan-dev/rattan/internal/record"
+	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
@@ -154,9 +155,18 @@ func aclCells(acl *registryv1.Acl) []string {
 		hosts = acl.GetStatus().GetHosts()
 	}
 	return []string{
-		acl.GetId(), output.Enum(cmp.Or(acl.GetOrigin(), registryv1.Acl_ORIGIN_CUSTOM)), acl.GetApp(), acl.GetPort(), listCell(hosts),
+		acl.GetId(), output.Enum(cmp.Or(acl.GetOrigin(), registryv1.Acl_ORIGIN_CUSTOM)), appCell(acl), acl.GetPort(), listCell(hosts),
 		listCell(acl.GetPaths()), cut(acl.GetExpression()), listCell(acl.GetStatus().GetGroups()), acl.GetSource(),
+		strings.Join(routing.PolicyNames(acl.GetPolicy()), ","),
 	}
+}
+
+func appCell(acl *registryv1.Acl) string {
+	var shares []string
+	for _, share := range acl.GetSplit() {
+		shares = append(shares, fmt.Sprintf("%s=%d", share.GetApp(), share.GetWeight()))
+	}
+	return cmp.Or(strings.Join(shares, ","), acl.GetApp())
 }
 
 func sourceCell(source string, stale bool) string {

@@ -23,7 +23,9 @@ func (t *txn) derive() {
 	for _, name := range t.touchedNames(record.Acls) {
 		for _, in := range []*state.State{t.base, t.State} {
 			if acl := in.Acl(name.ID); acl != nil {
-				apps[acl.GetApp()] = true
+				for _, app := range routing.Apps(acl) {
+					apps[app] = true
+				}
 				d.unsettleCustom(acl)
 			}
 		}

@@ -33,9 +33,9 @@ func (t *txn) checkEditable(name record.Name, written record.Message) {
 		t.refuse(finding.RecordForbidden, name, "id", "the credential is only for the apps under "+t.batch.Editor.Prefix, fix)
 		return
 	}
-	for _, m := range []record.Message{t.base.Get(name), written} {
-		if of, ok := m.(interface{ GetApp() string }); ok && !t.ownsApp(of.GetApp()) {
-			message := fmt.Sprintf("it is for the app %.255q, and the credential is only for those under %s", of.GetApp(), t.batch.Editor.Prefix)
+	for _, app := range slices.Concat(appsOf(t.base.Get(name)), appsOf(written)) {
+		if !t.ownsApp(app) {
+			message := fmt.Sprintf("it is for the app %.255q, and the credential is only for those under %s", app, t.batch.Editor.Prefix)
 			t.refuse(finding.RecordForbidden, name, "app", message, fix)
 			return
 		}
@@ -66,7 +66,7 @@ func (t *txn) checkEditorsRoutes() {
 	turf := &turf{txn: t, rivals: map[string]*registryv1.Acl{}}
 	for _, id := range slices.Compact(ids) {
 		// Another's derived ACL changes when it takes over a route that the editor has left.
-		if acl := t.Acl(id); acl != nil && t.ownsApp(acl.GetApp()) {
+		if acl := t.Acl(id); acl != nil && slices.ContainsFunc(appsOf(acl), t.ownsApp) {
 			turf.check(acl)
 		}
 	}

@@ -45,7 +45,9 @@ func (t *txn) affectedTasks() (tasks []record.Message) {
 		case record.Apps:
 			apps[name.ID] = true
 		case record.Acls:
-			apps[t.Acl(name.ID).GetApp()] = true
+			for _, app := range appsOf(t.Get(name)) {
+				apps[app] = true
+			}
 		default:
 		}
 	}

@@ -58,11 +58,13 @@ func (t *txn) checkPortsInUse(name record.Name) {
 		return
 	}
 	for acl := range t.AclsOf(name.ID) {
-		_, had := routing.PortIndex(before, acl.GetPort())
-		_, has := routing.PortIndex(after, acl.GetPort())
-		if user := record.NameOf(acl); had && !has && !routing.IsDerived(acl) && !t.touched[user] {
-			message := fmt.Sprintf("the port %q would be gone, and %s uses it", acl.GetPort(), user)
-			t.refuse(finding.RecordInUse, name, "ports", message, "change that ACL first, or in the same apply", user.String())
+		for _, port := range routing.PortsOf(acl, name.ID) {
+			_, had := routing.PortIndex(before, port)
+			_, has := routing.PortIndex(after, port)
+			if user := record.NameOf(acl); had && !has && !routing.IsDerived(acl) && !t.touched[user] {
+				message := fmt.Sprintf("the port %q would be gone, and %s uses it", port, user)
+				t.refuse(finding.RecordInUse, name, "ports", message, "change that ACL first, or in the same apply", user.String())
+			}
 		}
 	}
 }

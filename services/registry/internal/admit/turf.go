@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/rattan-dev/rattan/internal/finding"
 	"github.com/rattan-dev/rattan/internal/record"
@@ -30,10 +31,10 @@ func (t *turf) check(acl *registryv1.Acl) {
 		}
 	}
 	for _, route := range routing.Routes(acl) {
-		if had[route] {
-			continue
+		cause := t.spellingObjection(acl, route)
+		if !had[route] {
+			cause = cmp.Or(t.objection(acl, route), cause)
 		}
-		cause := t.objection(acl, route)
 		if cause == "" {
 			continue
 		}
@@ -53,7 +54,7 @@ func (t *turf) reachedAsFar(old, acl *registryv1.Acl) bool {
 	// A service that waits for its app was written for it, so it counts as live.
 	old, acl = record.Without(old, "bamboo"), record.Without(acl, "bamboo")
 	for group := range t.Groups() {
-		before, after := routing.Listeners(group, old, t.base.App(old.GetApp())), t.Listeners(group, acl)
+		before, after := t.base.Listeners(group, old), t.Listeners(group, acl)
 		if slices.ContainsFunc(after, func(listener string) bool { return !slices.Contains(before, listener) }) {
 			return false
 		}
@@ -75,9 +76,31 @@ func (t *turf) objection(acl *registryv1.Acl, route routing.Route) string {
 		return fmt.Sprintf("the wildcard %s is not named in the credential", route.Host)
 	}
 	if rival := t.rival(acl, route, shared, named, covered); rival != nil {
-		return fmt.Sprintf("the route %s could take requests from %s, of the app %s", route, record.NameOf(rival), rival.GetApp())
+		return fmt.Sprintf("the route %s could take requests from %s, of the app %s", route, record.NameOf(rival), strings.Join(routing.Apps(rival), " and "))
 	}
 	return ""
+}
+
+// spellingObjection keeps a restriction, which has the other spellings of its path refused, off
+// the paths of others.
+func (t *turf) spellingObjection(acl *registryv1.Acl, route routing.Route) string {
+	old := t.base.Acl(acl.GetId())
+	if !routing.Restricted(acl.GetPolicy()) || route.Path == "" || routing.Restricted(old.GetPolicy()) && slices.Equal(old.GetPaths(), acl.GetPaths()) && slices.Equal(old.GetHosts(), acl.GetHosts()) {
+		return ""
+	}
+	own, _ := routing.ReadPath(route.Path)
+	nested := func(a, b string) bool { return routing.Within(a, b) || routing.Within(b, a) }
+	rival := t.first(t.base.UsesBelow(route.Host, ""), func(use state.Use) bool {
+		theirs := use.Path
+		if strings.ContainsFunc(theirs, func(r rune) bool { return r != '/' && r != '-' && !unicode.IsLower(r) && !unicode.IsDigit(r) }) {
+			theirs, _ = routing.ReadPath(theirs)
+		}
+		return nested(own, theirs) && !nested(route.Path, use.Path)
+	})
+	if rival == nil {
+		return ""
+	}
+	return fmt.Sprintf("the restricted route %s is another spelling of one of %s, whose requests would be refused", route, record.NameOf(rival))
 }
 
 // belowRoot, as the end of a search upwards, leaves out a route for a whole host. Where an admin has
@@ -124,7 +147,7 @@ func (t *turf) sharedByAdmin(acl *registryv1.Acl, route routing.Route) bool {
 // requests already.
 func (t *turf) ownRouteOver(acl *registryv1.Acl, route routing.Route) (path string, found bool) {
 	for _, use := range t.base.UsesAbove(route.Host, route.Path) {
-		if t.ownsApp(use.Acl.GetApp()) && isPlain(use) && t.reachedAsFar(use.Acl, acl) {
+		if t.ownsAcl(use.Acl) && isPlain(use) && t.reachedAsFar(use.Acl, acl) {
 			return use.Path, true
 		}
 	}
@@ -173,7 +196,7 @@ func (t *turf) remembered(search string, uses iter.Seq[state.Use]) *registryv1.A
 // first returns the first ACL of another team among some uses.
 func (t *turf) first(uses iter.Seq[state.Use], counts func(state.Use) bool) *registryv1.Acl {
 	for use := range uses {
-		if !t.ownsApp(use.Acl.GetApp()) && routesAnything(use.Acl) && counts(use) {
+		if !t.ownsAcl(use.Acl) && routesAnything(use.Acl) && counts(use) {
 			return use.Acl
 		}
 	}

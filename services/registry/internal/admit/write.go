@@ -29,6 +29,9 @@ func Normalize(m record.Message) {
 		}
 	case *registryv1.Acl:
 		m.App, m.Status, m.YieldedRoutes = record.AppID(m.GetApp()), nil, nil
+		for _, share := range m.GetSplit() {
+			share.App = record.AppID(share.GetApp())
+		}
 		if m.GetOrigin() == registryv1.Acl_ORIGIN_UNSPECIFIED {
 			m.Origin = registryv1.Acl_ORIGIN_CUSTOM
 		}
@@ -130,6 +133,13 @@ func (t *txn) unmasked(name record.Name, r state.Resource) state.Resource {
 		app, unknown := secret.Restore(r, t.App(name.ID))
 		t.checkRestored(name, r, app, unknown)
 		return app
+	case *registryv1.Acl:
+		acl, unknown := secret.RestoreUsers(r, t.Acl(name.ID))
+		for _, field := range unknown {
+			t.refuse(finding.MaskedValueNotStored, name, field, "the user has no password, and none is stored for that name to keep", "give a password or a passwordHash")
+		}
+		t.checkRestored(name, r, acl, nil)
+		return acl
 	case *registryv1.Ensemble:
 		ensemble, unknown := secret.RestoreSettings(r, t.Ensemble(name.ID))
 		t.checkRestored(name, r, ensemble, unknown)
@@ -198,6 +208,7 @@ func (t *txn) delete(d Delete) {
 
 // deleteDependents runs after the puts, which may have moved tasks and ACLs to other apps.
 func (t *txn) deleteDependents() {
+	trimmed := map[record.Name]bool{}
 	for _, d := range t.batch.Deletes {
 		if d.Name.Kind != record.Apps || t.base.Get(d.Name) == nil {
 			continue
@@ -209,20 +220,22 @@ func (t *txn) deleteDependents() {
 			}
 		}
 		if t.fromAPI() {
-			t.deleteCustomAcls(d)
+			t.deleteCustomAcls(d, trimmed)
 		}
 	}
 }
 
-func (t *txn) deleteCustomAcls(app Delete) {
+// deleteCustomAcls notes in trimmed the ACLs that it changes, which the batch itself has not written.
+func (t *txn) deleteCustomAcls(app Delete, trimmed map[record.Name]bool) {
 	var users []string
 	for _, acl := range slices.Collect(t.AclsOf(app.Name.ID)) {
-		switch {
+		switch name := record.NameOf(acl); {
 		case routing.IsDerived(acl):
-		case app.Force && !t.touched[record.NameOf(acl)]:
-			t.set(record.NameOf(acl), nil)
+		case app.Force && (!t.touched[name] || trimmed[name]) && (t.batch.Editor == nil || t.ownsAcl(acl)):
+			trimmed[name] = true
+			t.set(name, withoutApp(acl, app.Name.ID))
 		default:
-			users = append(users, record.NameOf(acl).String())
+			users = append(users, name.String())
 		}
 	}
 	if len(users) > 0 {

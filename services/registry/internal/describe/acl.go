@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rattan-dev/rattan/internal/finding"
 	"github.com/rattan-dev/rattan/internal/record"
@@ -25,7 +26,7 @@ func aclFindings(s *state.State, acl *registryv1.Acl) []*typesv1.Finding {
 	}
 	if len(findings) == 0 && len(groupsUsing(s, acl)) == 0 {
 		findings = append(findings, finding.AppNotServed.Warning(finding.At{Record: record.NameOf(acl).String(), Field: "app"},
-			fmt.Sprintf("the ACL is not live: no proxy group that it is for serves the app %s", acl.GetApp()),
+			fmt.Sprintf("the ACL is not live: no proxy group that it is for serves the app %s", strings.Join(routing.Apps(acl), " or ")),
 			"create a ProxyGroup, or widen the apps of one"))
 	}
 	return findings
@@ -44,18 +45,10 @@ func groupsUsing(s *state.State, acl *registryv1.Acl) []string {
 // BrokenReferences returns an error for each app, port, group or listener that a custom ACL
 // names and that does not exist.
 func BrokenReferences(s *state.State, acl *registryv1.Acl) []*typesv1.Finding {
-	var findings []*typesv1.Finding
+	findings := brokenShares(s, acl)
 	name := record.NameOf(acl)
 	report := func(code finding.Code, field, message, fix string) {
 		findings = append(findings, code.Error(finding.At{Record: name.String(), Field: field}, message, fix))
-	}
-	if app := s.App(acl.GetApp()); app == nil {
-		if acl.GetBamboo() == nil {
-			findings = append(findings, AppMissing(name, acl.GetApp()))
-		}
-	} else if _, ok := routing.PortIndex(app, acl.GetPort()); !ok {
-		report(finding.PortMissing, "port", fmt.Sprintf("the app %s has no port %q", app.GetId(), acl.GetPort()),
-			"give the name of one of the app's ports, or its index from 0; not a port number")
 	}
 	for i, id := range acl.GetGroups() {
 		if s.Group(id) == nil {

@@ -73,7 +73,7 @@ func Findings(s *state.State, m record.Message) []*typesv1.Finding {
 	case *registryv1.Task:
 		findings = append(findings, taskFindings(s, m)...)
 	case *registryv1.Acl:
-		findings = append(findings, aclFindings(s, m)...)
+		findings = slices.Concat(findings, aclFindings(s, m), unservedShares(s, m), bypasses(s, m))
 	}
 	return findings[:min(len(findings), maxFindings)]
 }

@@ -96,8 +96,10 @@ func servedPorts(s *state.State, group *registryv1.ProxyGroup, app *registryv1.A
 		return ports
 	}
 	for acl := range s.AclsOf(app.GetId()) {
-		if index, ok := routing.PortIndex(app, acl.GetPort()); ok && !slices.Contains(ports, index) && len(routing.Listeners(group, acl, app)) > 0 {
-			ports = append(ports, index)
+		for _, index := range routing.PortsUsed(acl, app) {
+			if !slices.Contains(ports, index) && len(s.Listeners(group, acl)) > 0 {
+				ports = append(ports, index)
+			}
 		}
 	}
 	return ports

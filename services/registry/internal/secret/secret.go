@@ -8,12 +8,13 @@ import (
 	"strings"
 
 	"github.com/rattan-dev/rattan/internal/record"
+	"github.com/rattan-dev/rattan/internal/routing"
 	"github.com/rattan-dev/rattan/internal/section"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 )
 
 // Mask stands for a value in replies. In a write it means: keep what is stored.
-const Mask = "********"
+const Mask = routing.Mask
 
 // Both are matched against lower case.
 var (
@@ -51,6 +52,9 @@ func Hide(m record.Message) record.Message {
 	}
 	if roll, ok := m.(*registryv1.Roll); ok {
 		return &registryv1.Roll{Id: roll.GetId(), Serial: roll.GetSerial()}
+	}
+	if acl, ok := m.(*registryv1.Acl); ok {
+		return hideUsers(acl)
 	}
 	if ensemble, ok := m.(*registryv1.Ensemble); ok {
 		return hideSettings(ensemble)

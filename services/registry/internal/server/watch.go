@@ -176,6 +176,9 @@ func unmasked(m record.Message) *registryv1.Record {
 	case *registryv1.Hold, *registryv1.Roll:
 		return record.Wrap(m)
 	}
+	if acl, ok := m.(*registryv1.Acl); ok && acl.GetPolicy().GetBasicAuth() != nil {
+		return record.Wrap(record.Without(acl, "status"))
+	}
 	envelope := bare(m)
 	if app, ok := m.(*registryv1.App); ok {
 		envelope.Credentials = secret.Hidden(app, envelope.GetApp())

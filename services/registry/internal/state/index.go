@@ -72,7 +72,9 @@ func (s *State) index(m record.Message, present bool) {
 	case *registryv1.Task:
 		s.tasksByApp.set(m.GetApp(), m.GetId(), present)
 	case *registryv1.Acl:
-		s.aclsByApp.set(m.GetApp(), m.GetId(), present)
+		for _, app := range routing.Apps(m) {
+			s.aclsByApp.set(app, m.GetId(), present)
+		}
 		s.indexRoutes(m, present)
 		s.indexUses(m, present)
 	case *registryv1.Firewall:

@@ -38,7 +38,7 @@ func Slots(acl *registryv1.Acl) iter.Seq2[Slot, bool] {
 
 // Listeners returns the listeners of a group that use an ACL.
 func (s *State) Listeners(group *registryv1.ProxyGroup, acl *registryv1.Acl) []string {
-	return routing.Listeners(group, acl, s.App(acl.GetApp()))
+	return routing.ListenersOf(group, acl, s.App)
 }
 
 // CustomIn returns the custom ACL that is live in a slot, or nil.

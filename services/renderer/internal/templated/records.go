@@ -94,7 +94,7 @@ func (r *Records) isFor(group *registryv1.ProxyGroup, acl *registryv1.Acl) bool 
 	if acl.GetBamboo() != nil && len(acl.GetListeners()) == 0 {
 		return routing.Covers(acl.GetGroups(), group.GetId()) && routing.Serves(group, acl.GetApp(), app)
 	}
-	return len(routing.Listeners(group, acl, app)) > 0
+	return len(routing.ListenersOf(group, acl, r.app)) > 0
 }
 
 func (r *Records) app(id string) *registryv1.App { return r.byName[record.Apps.Name(id)].GetApp() }
@@ -107,6 +107,8 @@ func (r *Records) addServices(group *registryv1.ProxyGroup, units map[string]uni
 		index, known := routing.PortIndex(app, acl.GetPort())
 		var reason string
 		switch {
+		case !routing.IsPlain(acl):
+			reason = "it would serve the rule without its split or policy"
 		case !ok && (acl.GetBamboo() != nil || len(acl.GetYieldedRoutes()) > 0):
 			continue // Its own status says why.
 		case !ok:

@@ -20,10 +20,7 @@ func (r *report) checkAcl(acl *registryv1.Acl) {
 	if origin := acl.GetOrigin(); origin != registryv1.Acl_ORIGIN_UNSPECIFIED && origin != registryv1.Acl_ORIGIN_CUSTOM {
 		r.fail(finding.RecordDerived, "origin", "only custom ACLs can be written, and this one is "+origin.String(), derivedFix)
 	}
-	if acl.GetApp() == "" {
-		r.fail(finding.FieldRequired, "app", "it is required, and is missing or empty", "name the app that gets the requests")
-	}
-	r.checkID(record.Apps, "app", acl.GetApp())
+	r.checkTargets(acl)
 	r.checkPortReference("port", acl.GetPort())
 	for i, group := range acl.GetGroups() {
 		r.checkID(record.Groups, item("groups", i), group)
@@ -32,6 +29,7 @@ func (r *report) checkAcl(acl *registryv1.Acl) {
 		r.checkName(item("listeners", i), listener)
 	}
 	r.checkRoutes(acl)
+	r.checkPolicy("", acl)
 }
 
 func (r *report) checkRoutes(acl *registryv1.Acl) {

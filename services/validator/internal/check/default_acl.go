@@ -21,6 +21,7 @@ var quotedText = regexp.MustCompile(`"([^"\\]+)"`)
 func (r *report) checkDefaultAcl(group *registryv1.ProxyGroup) {
 	spec := group.GetDefaultAcl()
 	r.checkPortReference("defaultAcl.port", spec.GetPort())
+	r.checkDefaultPolicy(spec)
 	for i, name := range spec.GetListeners() {
 		if !slices.ContainsFunc(group.GetListeners(), func(l *registryv1.Listener) bool { return l.GetName() == name }) {
 			r.fail(finding.ListenerMissing, item("defaultAcl.listeners", i), "the group has no listener "+quote(name), "name one of its listeners")
