@@ -74,3 +74,13 @@ func Under(id, prefix string) bool {
 
 // HoldID is the id of the hold on a section of a target.
 func HoldID(target, key string) string { return target + "/" + key }
+
+// BaselineID is the id of the baseline that a group has for a record.
+func BaselineID(group string, of Name) string { return group + "/" + of.String() }
+
+// ParseBaselineID is the reverse of BaselineID.
+func ParseBaselineID(id string) (group string, of Name, err error) {
+	group, name, _ := strings.Cut(id, "/")
+	of, err = ParseName(name)
+	return group, of, err
+}

@@ -23,7 +23,14 @@ const (
 	Ensembles Kind = "ensembles"
 	Rolls     Kind = "rolls"
 	Firewalls Kind = "firewalls"
+
+	Rollouts  Kind = "rollouts"
+	Baselines Kind = "baselines"
 )
+
+// IsProgress reports whether records of the kind are the registry's notes on a change under way.
+// To a user, they are part of an ensemble's or a group's status.
+func (k Kind) IsProgress() bool { return k == Rolls || k == Rollouts || k == Baselines }
 
 // IsAccess reports whether records of the kind say who may call.
 func (k Kind) IsAccess() bool { return k == Tokens || k == Revocations }
@@ -54,7 +61,7 @@ func (n Name) String() string {
 func ParseName(text string) (Name, error) {
 	collection, id, _ := strings.Cut(text, "/")
 	switch kind := Kind(collection); kind {
-	case Tokens, Revocations, Apps, Tasks, Acls, Groups, Ensembles, Firewalls, Rolls, Holds:
+	case Tokens, Revocations, Apps, Tasks, Acls, Groups, Ensembles, Firewalls, Rolls, Rollouts, Baselines, Holds:
 		if id != "" {
 			return kind.Name(id), nil
 		}

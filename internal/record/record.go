@@ -41,6 +41,10 @@ func Unwrap(r *registryv1.Record) Message {
 		return r.GetEnsemble()
 	case r.GetRoll() != nil:
 		return r.GetRoll()
+	case r.GetRollout() != nil:
+		return r.GetRollout()
+	case r.GetBaseline() != nil:
+		return r.GetBaseline()
 	case r.GetFirewall() != nil:
 		return r.GetFirewall()
 	case r.GetHold() != nil:
@@ -68,6 +72,10 @@ func Wrap(m Message) *registryv1.Record {
 		return &registryv1.Record{Kind: &registryv1.Record_Ensemble{Ensemble: m}}
 	case *registryv1.Roll:
 		return &registryv1.Record{Kind: &registryv1.Record_Roll{Roll: m}}
+	case *registryv1.Rollout:
+		return &registryv1.Record{Kind: &registryv1.Record_Rollout{Rollout: m}}
+	case *registryv1.Baseline:
+		return &registryv1.Record{Kind: &registryv1.Record_Baseline{Baseline: m}}
 	case *registryv1.Firewall:
 		return &registryv1.Record{Kind: &registryv1.Record_Firewall{Firewall: m}}
 	case *registryv1.Hold:
@@ -96,6 +104,10 @@ func NameOf(m Message) Name {
 		kind = Ensembles
 	case *registryv1.Roll:
 		kind = Rolls
+	case *registryv1.Rollout:
+		kind = Rollouts
+	case *registryv1.Baseline:
+		kind = Baselines
 	case *registryv1.Firewall:
 		kind = Firewalls
 	case *registryv1.Hold:

@@ -74,6 +74,7 @@ func TestEveryKindIsWrappedAndNamed(t *testing.T) {
 		"tokens/a": &registryv1.Token{Id: "a"}, "revocations/a": &registryv1.Revocation{Id: "a"},
 		"groups/a": &registryv1.ProxyGroup{Id: "a"}, "holds/a": &registryv1.Hold{Id: "a"}, "rolls/a": &registryv1.Roll{Id: "a"},
 		"ensembles/a": &registryv1.Ensemble{Id: "a"},
+		"rollouts/a":  &registryv1.Rollout{Id: "a"}, "baselines/a": &registryv1.Baseline{Id: "a"},
 		"firewalls/a": &registryv1.Firewall{Id: "a"},
 	}
 	if n := new(registryv1.Record).ProtoReflect().Descriptor().Oneofs().ByName("kind").Fields().Len(); n != len(kinds) {

@@ -22,6 +22,7 @@ type renderedFile = rendererv1.RenderGroupResponse
 
 func renderCommand() *cobra.Command {
 	var only, folder, template string
+	var stable bool
 	cmd := &cobra.Command{
 		Use:   "render group|ensemble ID",
 		Short: "Print the files that a group's proxies or an ensemble's members run",
@@ -35,13 +36,14 @@ func renderCommand() *cobra.Command {
 	cmd.Flags().StringVar(&only, "file", "", "only the file of this `NAME`, such as haproxy.cfg or routes/http.map")
 	cmd.Flags().StringVar(&folder, "out", "", "write the files into `DIR`, and print their names")
 	cmd.Flags().StringVar(&template, "template", "", "try the template in `FILE` on the group's apps, and change nothing")
+	cmd.Flags().BoolVar(&stable, "stable", false, "during a rollout, what the agents run that are not canaries")
 	envflag.Scope(cmd, "file", "template")
 	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
 		k, err := findKind(args[0], []kind{groupKind(), ensembleKind()})
 		if err != nil {
 			return err
 		}
-		render := s.renderGroup
+		render := func(ctx context.Context, id string) ([]*renderedFile, error) { return s.renderGroup(ctx, id, stable) }
 		if k.collection == ensembleKind().collection {
 			if render = s.renderEnsemble; template != "" {
 				return errors.New("only a group has a template")
@@ -93,8 +95,8 @@ func (s *session) printFiles(files []*renderedFile, only, folder string, more ..
 // printable keeps the output of a template with CRLF line ends a config, as HAProxy reads it.
 func printable(text string) string { return output.Text(strings.ReplaceAll(text, "\r\n", "\n")) }
 
-func (s *session) renderGroup(ctx context.Context, id string) ([]*renderedFile, error) {
-	stream, err := s.renderer.RenderGroup(ctx, &rendererv1.RenderGroupRequest{Id: id})
+func (s *session) renderGroup(ctx context.Context, id string, stable bool) ([]*renderedFile, error) {
+	stream, err := s.renderer.RenderGroup(ctx, &rendererv1.RenderGroupRequest{Id: id, Stable: stable})
 	if err != nil {
 		return nil, err
 	}
@@ -108,6 +110,9 @@ func (s *session) renderGroup(ctx context.Context, id string) ([]*renderedFile, 
 	})
 	for _, file := range files {
 		file.Text = strings.Join(parts[file.GetFile()], "")
+	}
+	if len(files) > 0 && files[0].GetStage() == rendererv1.Stage_STAGE_CANARY {
+		s.note("a rollout is under way, and only the canaries are sent these files; --stable shows what the other agents run")
 	}
 	return files, err
 }

@@ -36,5 +36,5 @@ func routeCells(route *rendererv1.Route) []string {
 	if route.GetTemplateLine() > 0 {
 		line = fmt.Sprint(route.GetTemplateLine())
 	}
-	return []string{route.GetGroup(), route.GetFrontend(), match, route.GetBackend(), route.GetApp(), output.Enum(route.GetOrigin()), route.GetAcl(), line}
+	return []string{route.GetGroup() + stageNote(route.GetStage()), route.GetFrontend(), match, route.GetBackend(), route.GetApp(), output.Enum(route.GetOrigin()), route.GetAcl(), line}
 }

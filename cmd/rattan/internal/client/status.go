@@ -103,8 +103,10 @@ func (s *session) registryReport(ctx context.Context) (report, error) {
 		ensemble, _ := item.(*registryv1.Ensemble)
 		r.sections = append(r.sections, describeEnsemble(ensemble))
 	}
+	rollouts, err := s.rolloutReport(ctx)
+	r.sections, r.members = append(r.sections, rollouts.sections...), append(r.members, rollouts.members...)
 	r.sections = append(r.sections, describeFindings(findings))
-	return r, nil
+	return r, err
 }
 
 func describeStore(store *registryv1.Store) string {

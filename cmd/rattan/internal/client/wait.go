@@ -26,13 +26,19 @@ func (s *session) waitForAgents(ctx context.Context, revision int64) error {
 	if err != nil {
 		return fmt.Errorf("revision %d is stored, but it is not known to be live: %w", revision, err)
 	}
+	staged := 0
 	for _, agent := range answer.GetAgents() {
 		switch state := agent.GetState(); {
 		case state == rendererv1.Agent_STATE_REJECTED, state == rendererv1.Agent_STATE_WAITING, state == rendererv1.Agent_STATE_UNKNOWN:
 			s.note("%s: %s: %s", agentName(agent), output.Enum(state), agent.GetMessage())
+		case state == rendererv1.Agent_STATE_STAGED:
+			staged++
 		case !answer.GetComplete() && agent.GetLiveRevision() < revision:
 			s.note("%s: has not answered, and runs revision %d", agentName(agent), agent.GetLiveRevision())
 		}
+	}
+	if staged > 0 {
+		s.note("a rollout keeps config changes from %s; \"rattan status\" says how far it is", output.Count(staged, "agent"))
 	}
 	if answer.GetIncomplete() != "" {
 		s.note("agents of other renderers may not have been waited for: %s", answer.GetIncomplete())
@@ -45,6 +51,8 @@ func (s *session) waitForAgents(ctx context.Context, revision int64) error {
 		return fmt.Errorf("revision %d is stored, but %s rejected it", revision, output.Count(answer.GetRejected(), "agent"))
 	case !answer.GetComplete() && answer.GetPending() > 0:
 		return fmt.Errorf("revision %d is stored, but %s did not answer within %s", revision, output.Count(answer.GetPending(), "agent"), s.timeout)
+	case answer.GetStaged() > 0:
+		return fmt.Errorf("revision %d is stored, but its rollout did not get past the canaries within %s", revision, s.timeout)
 	case !answer.GetComplete():
 		return fmt.Errorf("revision %d is stored, but the renderer did not reach it within %s; see \"rattan status\"", revision, s.timeout)
 	case len(answer.GetAgents()) == 0:

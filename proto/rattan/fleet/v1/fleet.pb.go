@@ -146,7 +146,9 @@ type Roster struct {
 	// Those that are connected to it or lately were. They were validated as they came in.
 	Agents []*AgentReport `protobuf:"bytes,3,rep,name=agents,proto3" json:"agents,omitempty"`
 	// When a registry lost touch with the renderer; unset while one is in touch.
-	LoseTime      *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=lose_time,json=loseTime,proto3" json:"lose_time,omitempty"`
+	LoseTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=lose_time,json=loseTime,proto3" json:"lose_time,omitempty"`
+	// What its callers want to know of all agents. Other renderers ask theirs, and share the reports.
+	Questions     []*v11.Question `protobuf:"bytes,5,rep,name=questions,proto3" json:"questions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +207,13 @@ func (x *Roster) GetAgents() []*AgentReport {
 func (x *Roster) GetLoseTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.LoseTime
+	}
+	return nil
+}
+
+func (x *Roster) GetQuestions() []*v11.Question {
+	if x != nil {
+		return x.Questions
 	}
 	return nil
 }
@@ -295,12 +304,13 @@ const file_rattan_fleet_v1_fleet_proto_rawDesc = "" +
 	"\bposition\x18\x02 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\x12\x1e\n" +
 	"\n" +
 	"incomplete\x18\x03 \x01(\tR\n" +
-	"incomplete\"\xe6\x01\n" +
+	"incomplete\"\xac\x02\n" +
 	"\x06Roster\x12@\n" +
 	"\brenderer\x18\x01 \x01(\v2\x1c.rattan.renderer.v1.RendererB\x06\xbaH\x03\xc8\x01\x01R\brenderer\x12#\n" +
 	"\bsequence\x18\x02 \x01(\x03B\a\xbaH\x04\"\x02 \x00R\bsequence\x12<\n" +
 	"\x06agents\x18\x03 \x03(\v2\x1c.rattan.fleet.v1.AgentReportB\x06\xbaH\x03\xd8\x01\x03R\x06agents\x127\n" +
-	"\tlose_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\bloseTime\"\xe8\x01\n" +
+	"\tlose_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\bloseTime\x12D\n" +
+	"\tquestions\x18\x05 \x03(\v2\x1c.rattan.renderer.v1.QuestionB\b\xbaH\x05\x92\x01\x02\x10@R\tquestions\"\xe8\x01\n" +
 	"\vAgentReport\x12/\n" +
 	"\x05agent\x18\x01 \x01(\v2\x19.rattan.renderer.v1.AgentR\x05agent\x122\n" +
 	"\x06report\x18\x02 \x01(\v2\x1a.rattan.renderer.v1.ReportR\x06report\x125\n" +
@@ -330,8 +340,9 @@ var file_rattan_fleet_v1_fleet_proto_goTypes = []any{
 	(*v1.Position)(nil),           // 4: rattan.types.v1.Position
 	(*v11.Renderer)(nil),          // 5: rattan.renderer.v1.Renderer
 	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
-	(*v11.Agent)(nil),             // 7: rattan.renderer.v1.Agent
-	(*v11.Report)(nil),            // 8: rattan.renderer.v1.Report
+	(*v11.Question)(nil),          // 7: rattan.renderer.v1.Question
+	(*v11.Agent)(nil),             // 8: rattan.renderer.v1.Agent
+	(*v11.Report)(nil),            // 9: rattan.renderer.v1.Report
 }
 var file_rattan_fleet_v1_fleet_proto_depIdxs = []int32{
 	2,  // 0: rattan.fleet.v1.ShareAgentsRequest.roster:type_name -> rattan.fleet.v1.Roster
@@ -340,17 +351,18 @@ var file_rattan_fleet_v1_fleet_proto_depIdxs = []int32{
 	5,  // 3: rattan.fleet.v1.Roster.renderer:type_name -> rattan.renderer.v1.Renderer
 	3,  // 4: rattan.fleet.v1.Roster.agents:type_name -> rattan.fleet.v1.AgentReport
 	6,  // 5: rattan.fleet.v1.Roster.lose_time:type_name -> google.protobuf.Timestamp
-	7,  // 6: rattan.fleet.v1.AgentReport.agent:type_name -> rattan.renderer.v1.Agent
-	8,  // 7: rattan.fleet.v1.AgentReport.report:type_name -> rattan.renderer.v1.Report
-	4,  // 8: rattan.fleet.v1.AgentReport.answered:type_name -> rattan.types.v1.Position
-	6,  // 9: rattan.fleet.v1.AgentReport.unknown_time:type_name -> google.protobuf.Timestamp
-	0,  // 10: rattan.fleet.v1.FleetService.ShareAgents:input_type -> rattan.fleet.v1.ShareAgentsRequest
-	1,  // 11: rattan.fleet.v1.FleetService.ShareAgents:output_type -> rattan.fleet.v1.ShareAgentsResponse
-	11, // [11:12] is the sub-list for method output_type
-	10, // [10:11] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	7,  // 6: rattan.fleet.v1.Roster.questions:type_name -> rattan.renderer.v1.Question
+	8,  // 7: rattan.fleet.v1.AgentReport.agent:type_name -> rattan.renderer.v1.Agent
+	9,  // 8: rattan.fleet.v1.AgentReport.report:type_name -> rattan.renderer.v1.Report
+	4,  // 9: rattan.fleet.v1.AgentReport.answered:type_name -> rattan.types.v1.Position
+	6,  // 10: rattan.fleet.v1.AgentReport.unknown_time:type_name -> google.protobuf.Timestamp
+	0,  // 11: rattan.fleet.v1.FleetService.ShareAgents:input_type -> rattan.fleet.v1.ShareAgentsRequest
+	1,  // 12: rattan.fleet.v1.FleetService.ShareAgents:output_type -> rattan.fleet.v1.ShareAgentsResponse
+	12, // [12:13] is the sub-list for method output_type
+	11, // [11:12] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_rattan_fleet_v1_fleet_proto_init() }

@@ -59,6 +59,8 @@ type ProxyGroup struct {
 	// It alone decides binds, timeouts and limits, and each change to its output is a reload.
 	// It sees the credentials of the group's apps, and "haproxy -c" can run code that it names.
 	Template string `protobuf:"bytes,13,opt,name=template,proto3" json:"template,omitempty"`
+	// If set, config changes go to some agents first. A change to this field takes effect at once.
+	Rollout *RolloutPolicy `protobuf:"bytes,14,opt,name=rollout,proto3" json:"rollout,omitempty"`
 	// How the proxies listen on apps' TCP ports.
 	ServicePorts *ServicePorts `protobuf:"bytes,20,opt,name=service_ports,json=servicePorts,proto3" json:"service_ports,omitempty"`
 	// The id of the certificate for clients that ask for no name, or for one that no certificate
@@ -191,6 +193,13 @@ func (x *ProxyGroup) GetTemplate() string {
 		return x.Template
 	}
 	return ""
+}
+
+func (x *ProxyGroup) GetRollout() *RolloutPolicy {
+	if x != nil {
+		return x.Rollout
+	}
+	return nil
 }
 
 func (x *ProxyGroup) GetServicePorts() *ServicePorts {
@@ -597,7 +606,9 @@ func (x *Timeouts) GetServer() *durationpb.Duration {
 type ProxyGroupStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What is wrong with the group.
-	Findings      []*v1.Finding `protobuf:"bytes,1,rep,name=findings,proto3" json:"findings,omitempty"`
+	Findings []*v1.Finding `protobuf:"bytes,1,rep,name=findings,proto3" json:"findings,omitempty"`
+	// How far its config changes have come. Unset unless it has a rollout policy.
+	Rollout       *RolloutProgress `protobuf:"bytes,2,opt,name=rollout,proto3" json:"rollout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -639,11 +650,18 @@ func (x *ProxyGroupStatus) GetFindings() []*v1.Finding {
 	return nil
 }
 
+func (x *ProxyGroupStatus) GetRollout() *RolloutProgress {
+	if x != nil {
+		return x.Rollout
+	}
+	return nil
+}
+
 var File_rattan_registry_v1_group_proto protoreflect.FileDescriptor
 
 const file_rattan_registry_v1_group_proto_rawDesc = "" +
 	"\n" +
-	"\x1erattan/registry/v1/group.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frattan/registry/v1/policy.proto\x1a\x1drattan/types/v1/finding.proto\"\xef\x06\n" +
+	"\x1erattan/registry/v1/group.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1frattan/registry/v1/policy.proto\x1a rattan/registry/v1/rollout.proto\x1a\x1drattan/types/v1/finding.proto\"\xac\a\n" +
 	"\n" +
 	"ProxyGroup\x12\x1a\n" +
 	"\x02id\x18\x01 \x01(\tB\n" +
@@ -664,7 +682,8 @@ const file_rattan_registry_v1_group_proto_rawDesc = "" +
 	"\btimeouts\x18\v \x01(\v2\x1c.rattan.registry.v1.TimeoutsR\btimeouts\x123\n" +
 	"\x0fmax_connections\x18\f \x01(\rB\n" +
 	"\xbaH\a*\x05\x18\x80\xad\xe2\x04R\x0emaxConnections\x12%\n" +
-	"\btemplate\x18\r \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x10R\btemplate\x12E\n" +
+	"\btemplate\x18\r \x01(\tB\t\xbaH\x06r\x04(\x80\x80\x10R\btemplate\x12;\n" +
+	"\arollout\x18\x0e \x01(\v2!.rattan.registry.v1.RolloutPolicyR\arollout\x12E\n" +
 	"\rservice_ports\x18\x14 \x01(\v2 .rattan.registry.v1.ServicePortsR\fservicePorts\x129\n" +
 	"\x13default_certificate\x18\x15 \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\x12defaultCertificate\x12(\n" +
 	"\n" +
@@ -704,9 +723,10 @@ const file_rattan_registry_v1_group_proto_rawDesc = "" +
 	"\bTimeouts\x12G\n" +
 	"\aconnect\x18\x01 \x01(\v2\x19.google.protobuf.DurationB\x12\xbaH\x0f\xaa\x01\f\"\x04\b\x80\xc8~2\x04\x10\xc0\x84=R\aconnect\x12E\n" +
 	"\x06client\x18\x02 \x01(\v2\x19.google.protobuf.DurationB\x12\xbaH\x0f\xaa\x01\f\"\x04\b\x80\xc8~2\x04\x10\xc0\x84=R\x06client\x12E\n" +
-	"\x06server\x18\x03 \x01(\v2\x19.google.protobuf.DurationB\x12\xbaH\x0f\xaa\x01\f\"\x04\b\x80\xc8~2\x04\x10\xc0\x84=R\x06server\"H\n" +
+	"\x06server\x18\x03 \x01(\v2\x19.google.protobuf.DurationB\x12\xbaH\x0f\xaa\x01\f\"\x04\b\x80\xc8~2\x04\x10\xc0\x84=R\x06server\"\x87\x01\n" +
 	"\x10ProxyGroupStatus\x124\n" +
-	"\bfindings\x18\x01 \x03(\v2\x18.rattan.types.v1.FindingR\bfindingsBBZ@github.com/rattan-dev/rattan/proto/rattan/registry/v1;registryv1b\x06proto3"
+	"\bfindings\x18\x01 \x03(\v2\x18.rattan.types.v1.FindingR\bfindings\x12=\n" +
+	"\arollout\x18\x02 \x01(\v2#.rattan.registry.v1.RolloutProgressR\arolloutBBZ@github.com/rattan-dev/rattan/proto/rattan/registry/v1;registryv1b\x06proto3"
 
 var (
 	file_rattan_registry_v1_group_proto_rawDescOnce sync.Once
@@ -731,9 +751,11 @@ var file_rattan_registry_v1_group_proto_goTypes = []any{
 	(*ProxyGroupStatus)(nil),      // 6: rattan.registry.v1.ProxyGroupStatus
 	nil,                           // 7: rattan.registry.v1.AppSelector.LabelsEntry
 	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
-	(*Policy)(nil),                // 9: rattan.registry.v1.Policy
-	(*durationpb.Duration)(nil),   // 10: google.protobuf.Duration
-	(*v1.Finding)(nil),            // 11: rattan.types.v1.Finding
+	(*RolloutPolicy)(nil),         // 9: rattan.registry.v1.RolloutPolicy
+	(*Policy)(nil),                // 10: rattan.registry.v1.Policy
+	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
+	(*v1.Finding)(nil),            // 12: rattan.types.v1.Finding
+	(*RolloutProgress)(nil),       // 13: rattan.registry.v1.RolloutProgress
 }
 var file_rattan_registry_v1_group_proto_depIdxs = []int32{
 	8,  // 0: rattan.registry.v1.ProxyGroup.create_time:type_name -> google.protobuf.Timestamp
@@ -743,18 +765,20 @@ var file_rattan_registry_v1_group_proto_depIdxs = []int32{
 	3,  // 4: rattan.registry.v1.ProxyGroup.apps:type_name -> rattan.registry.v1.AppSelector
 	4,  // 5: rattan.registry.v1.ProxyGroup.default_acl:type_name -> rattan.registry.v1.DefaultAcl
 	5,  // 6: rattan.registry.v1.ProxyGroup.timeouts:type_name -> rattan.registry.v1.Timeouts
-	2,  // 7: rattan.registry.v1.ProxyGroup.service_ports:type_name -> rattan.registry.v1.ServicePorts
-	7,  // 8: rattan.registry.v1.AppSelector.labels:type_name -> rattan.registry.v1.AppSelector.LabelsEntry
-	9,  // 9: rattan.registry.v1.DefaultAcl.policy:type_name -> rattan.registry.v1.Policy
-	10, // 10: rattan.registry.v1.Timeouts.connect:type_name -> google.protobuf.Duration
-	10, // 11: rattan.registry.v1.Timeouts.client:type_name -> google.protobuf.Duration
-	10, // 12: rattan.registry.v1.Timeouts.server:type_name -> google.protobuf.Duration
-	11, // 13: rattan.registry.v1.ProxyGroupStatus.findings:type_name -> rattan.types.v1.Finding
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	9,  // 7: rattan.registry.v1.ProxyGroup.rollout:type_name -> rattan.registry.v1.RolloutPolicy
+	2,  // 8: rattan.registry.v1.ProxyGroup.service_ports:type_name -> rattan.registry.v1.ServicePorts
+	7,  // 9: rattan.registry.v1.AppSelector.labels:type_name -> rattan.registry.v1.AppSelector.LabelsEntry
+	10, // 10: rattan.registry.v1.DefaultAcl.policy:type_name -> rattan.registry.v1.Policy
+	11, // 11: rattan.registry.v1.Timeouts.connect:type_name -> google.protobuf.Duration
+	11, // 12: rattan.registry.v1.Timeouts.client:type_name -> google.protobuf.Duration
+	11, // 13: rattan.registry.v1.Timeouts.server:type_name -> google.protobuf.Duration
+	12, // 14: rattan.registry.v1.ProxyGroupStatus.findings:type_name -> rattan.types.v1.Finding
+	13, // 15: rattan.registry.v1.ProxyGroupStatus.rollout:type_name -> rattan.registry.v1.RolloutProgress
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_rattan_registry_v1_group_proto_init() }
@@ -763,6 +787,7 @@ func file_rattan_registry_v1_group_proto_init() {
 		return
 	}
 	file_rattan_registry_v1_policy_proto_init()
+	file_rattan_registry_v1_rollout_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -39,6 +39,8 @@ type Record struct {
 	//	*Record_Revocation
 	//	*Record_Ensemble
 	//	*Record_Roll
+	//	*Record_Rollout
+	//	*Record_Baseline
 	//	*Record_Firewall
 	//	*Record_Certificate
 	Kind isRecord_Kind `protobuf_oneof:"kind"`
@@ -166,6 +168,24 @@ func (x *Record) GetRoll() *Roll {
 	return nil
 }
 
+func (x *Record) GetRollout() *Rollout {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Rollout); ok {
+			return x.Rollout
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetBaseline() *Baseline {
+	if x != nil {
+		if x, ok := x.Kind.(*Record_Baseline); ok {
+			return x.Baseline
+		}
+	}
+	return nil
+}
+
 func (x *Record) GetFirewall() *Firewall {
 	if x != nil {
 		if x, ok := x.Kind.(*Record_Firewall); ok {
@@ -240,6 +260,16 @@ type Record_Roll struct {
 	Roll *Roll `protobuf:"bytes,9,opt,name=roll,proto3,oneof"`
 }
 
+type Record_Rollout struct {
+	// A group's rollout. Only the registry writes these.
+	Rollout *Rollout `protobuf:"bytes,14,opt,name=rollout,proto3,oneof"`
+}
+
+type Record_Baseline struct {
+	// A record as a group's stable config has it. Only the registry writes these.
+	Baseline *Baseline `protobuf:"bytes,15,opt,name=baseline,proto3,oneof"`
+}
+
 type Record_Firewall struct {
 	// A network security group that traffic must pass.
 	Firewall *Firewall `protobuf:"bytes,8,opt,name=firewall,proto3,oneof"`
@@ -267,6 +297,10 @@ func (*Record_Revocation) isRecord_Kind() {}
 func (*Record_Ensemble) isRecord_Kind() {}
 
 func (*Record_Roll) isRecord_Kind() {}
+
+func (*Record_Rollout) isRecord_Kind() {}
+
+func (*Record_Baseline) isRecord_Kind() {}
 
 func (*Record_Firewall) isRecord_Kind() {}
 
@@ -336,6 +370,80 @@ func (x *Credentials) GetSettings() map[string]string {
 	return nil
 }
 
+// Baseline is an app, an ACL or the group itself as it was before changes that only the group's
+// canaries are sent. It is stored with the first of them, and deleted when they become stable.
+type Baseline struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The group's id and the record's name, joined by a slash.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The record as it was, masked as it would be by itself. Unset if it did not exist.
+	Before *Record `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitempty"`
+	// The revision of the first of the changes.
+	FirstRevision int64 `protobuf:"varint,3,opt,name=first_revision,json=firstRevision,proto3" json:"first_revision,omitempty"`
+	// The revision of the last.
+	LastRevision  int64 `protobuf:"varint,4,opt,name=last_revision,json=lastRevision,proto3" json:"last_revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Baseline) Reset() {
+	*x = Baseline{}
+	mi := &file_rattan_registry_v1_record_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Baseline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Baseline) ProtoMessage() {}
+
+func (x *Baseline) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_registry_v1_record_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Baseline.ProtoReflect.Descriptor instead.
+func (*Baseline) Descriptor() ([]byte, []int) {
+	return file_rattan_registry_v1_record_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Baseline) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Baseline) GetBefore() *Record {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+func (x *Baseline) GetFirstRevision() int64 {
+	if x != nil {
+		return x.FirstRevision
+	}
+	return 0
+}
+
+func (x *Baseline) GetLastRevision() int64 {
+	if x != nil {
+		return x.LastRevision
+	}
+	return 0
+}
+
 // Hold records that a rendered section failed its check, and keeps the last form that passed.
 // Renderers serve that form until the section passes again.
 type Hold struct {
@@ -362,7 +470,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_rattan_registry_v1_record_proto_msgTypes[2]
+	mi := &file_rattan_registry_v1_record_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -374,7 +482,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_registry_v1_record_proto_msgTypes[2]
+	mi := &file_rattan_registry_v1_record_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -387,7 +495,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_rattan_registry_v1_record_proto_rawDescGZIP(), []int{2}
+	return file_rattan_registry_v1_record_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Hold) GetId() string {
@@ -443,7 +551,7 @@ var File_rattan_registry_v1_record_proto protoreflect.FileDescriptor
 
 const file_rattan_registry_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1frattan/registry/v1/record.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1frattan/registry/v1/access.proto\x1a\x1crattan/registry/v1/acl.proto\x1a\x1crattan/registry/v1/app.proto\x1a$rattan/registry/v1/certificate.proto\x1a!rattan/registry/v1/ensemble.proto\x1a!rattan/registry/v1/firewall.proto\x1a\x1erattan/registry/v1/group.proto\x1a\x1drattan/registry/v1/roll.proto\x1a\x1drattan/registry/v1/task.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1drattan/types/v1/section.proto\"\xa7\x05\n" +
+	"\x1frattan/registry/v1/record.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1frattan/registry/v1/access.proto\x1a\x1crattan/registry/v1/acl.proto\x1a\x1crattan/registry/v1/app.proto\x1a$rattan/registry/v1/certificate.proto\x1a!rattan/registry/v1/ensemble.proto\x1a!rattan/registry/v1/firewall.proto\x1a\x1erattan/registry/v1/group.proto\x1a\x1drattan/registry/v1/roll.proto\x1a rattan/registry/v1/rollout.proto\x1a\x1drattan/registry/v1/task.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1drattan/types/v1/section.proto\"\x9c\x06\n" +
 	"\x06Record\x12+\n" +
 	"\x03app\x18\x01 \x01(\v2\x17.rattan.registry.v1.AppH\x00R\x03app\x12.\n" +
 	"\x04task\x18\x02 \x01(\v2\x18.rattan.registry.v1.TaskH\x00R\x04task\x12+\n" +
@@ -456,7 +564,9 @@ const file_rattan_registry_v1_record_proto_rawDesc = "" +
 	"revocation\x18\r \x01(\v2\x1e.rattan.registry.v1.RevocationH\x00R\n" +
 	"revocation\x12:\n" +
 	"\bensemble\x18\x06 \x01(\v2\x1c.rattan.registry.v1.EnsembleH\x00R\bensemble\x12.\n" +
-	"\x04roll\x18\t \x01(\v2\x18.rattan.registry.v1.RollH\x00R\x04roll\x12:\n" +
+	"\x04roll\x18\t \x01(\v2\x18.rattan.registry.v1.RollH\x00R\x04roll\x127\n" +
+	"\arollout\x18\x0e \x01(\v2\x1b.rattan.registry.v1.RolloutH\x00R\arollout\x12:\n" +
+	"\bbaseline\x18\x0f \x01(\v2\x1c.rattan.registry.v1.BaselineH\x00R\bbaseline\x12:\n" +
 	"\bfirewall\x18\b \x01(\v2\x1c.rattan.registry.v1.FirewallH\x00R\bfirewall\x12C\n" +
 	"\vcertificate\x18\a \x01(\v2\x1f.rattan.registry.v1.CertificateH\x00R\vcertificate\x12A\n" +
 	"\vcredentials\x18d \x01(\v2\x1f.rattan.registry.v1.CredentialsR\vcredentialsB\x06\n" +
@@ -473,7 +583,12 @@ const file_rattan_registry_v1_record_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x80\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9a\x01\n" +
+	"\bBaseline\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x122\n" +
+	"\x06before\x18\x02 \x01(\v2\x1a.rattan.registry.v1.RecordR\x06before\x12%\n" +
+	"\x0efirst_revision\x18\x03 \x01(\x03R\rfirstRevision\x12#\n" +
+	"\rlast_revision\x18\x04 \x01(\x03R\flastRevision\"\x80\x02\n" +
 	"\x04Hold\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\x06target\x18\x02 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03(\xff\x01R\x06target\x12\x1d\n" +
@@ -495,50 +610,55 @@ func file_rattan_registry_v1_record_proto_rawDescGZIP() []byte {
 	return file_rattan_registry_v1_record_proto_rawDescData
 }
 
-var file_rattan_registry_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_rattan_registry_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_rattan_registry_v1_record_proto_goTypes = []any{
 	(*Record)(nil),      // 0: rattan.registry.v1.Record
 	(*Credentials)(nil), // 1: rattan.registry.v1.Credentials
-	(*Hold)(nil),        // 2: rattan.registry.v1.Hold
-	nil,                 // 3: rattan.registry.v1.Credentials.EnvEntry
-	nil,                 // 4: rattan.registry.v1.Credentials.LabelsEntry
-	nil,                 // 5: rattan.registry.v1.Credentials.SettingsEntry
-	(*App)(nil),         // 6: rattan.registry.v1.App
-	(*Task)(nil),        // 7: rattan.registry.v1.Task
-	(*Acl)(nil),         // 8: rattan.registry.v1.Acl
-	(*ProxyGroup)(nil),  // 9: rattan.registry.v1.ProxyGroup
-	(*Token)(nil),       // 10: rattan.registry.v1.Token
-	(*Revocation)(nil),  // 11: rattan.registry.v1.Revocation
-	(*Ensemble)(nil),    // 12: rattan.registry.v1.Ensemble
-	(*Roll)(nil),        // 13: rattan.registry.v1.Roll
-	(*Firewall)(nil),    // 14: rattan.registry.v1.Firewall
-	(*Certificate)(nil), // 15: rattan.registry.v1.Certificate
-	(*v1.Section)(nil),  // 16: rattan.types.v1.Section
-	(*v1.Finding)(nil),  // 17: rattan.types.v1.Finding
+	(*Baseline)(nil),    // 2: rattan.registry.v1.Baseline
+	(*Hold)(nil),        // 3: rattan.registry.v1.Hold
+	nil,                 // 4: rattan.registry.v1.Credentials.EnvEntry
+	nil,                 // 5: rattan.registry.v1.Credentials.LabelsEntry
+	nil,                 // 6: rattan.registry.v1.Credentials.SettingsEntry
+	(*App)(nil),         // 7: rattan.registry.v1.App
+	(*Task)(nil),        // 8: rattan.registry.v1.Task
+	(*Acl)(nil),         // 9: rattan.registry.v1.Acl
+	(*ProxyGroup)(nil),  // 10: rattan.registry.v1.ProxyGroup
+	(*Token)(nil),       // 11: rattan.registry.v1.Token
+	(*Revocation)(nil),  // 12: rattan.registry.v1.Revocation
+	(*Ensemble)(nil),    // 13: rattan.registry.v1.Ensemble
+	(*Roll)(nil),        // 14: rattan.registry.v1.Roll
+	(*Rollout)(nil),     // 15: rattan.registry.v1.Rollout
+	(*Firewall)(nil),    // 16: rattan.registry.v1.Firewall
+	(*Certificate)(nil), // 17: rattan.registry.v1.Certificate
+	(*v1.Section)(nil),  // 18: rattan.types.v1.Section
+	(*v1.Finding)(nil),  // 19: rattan.types.v1.Finding
 }
 var file_rattan_registry_v1_record_proto_depIdxs = []int32{
-	6,  // 0: rattan.registry.v1.Record.app:type_name -> rattan.registry.v1.App
-	7,  // 1: rattan.registry.v1.Record.task:type_name -> rattan.registry.v1.Task
-	8,  // 2: rattan.registry.v1.Record.acl:type_name -> rattan.registry.v1.Acl
-	9,  // 3: rattan.registry.v1.Record.group:type_name -> rattan.registry.v1.ProxyGroup
-	2,  // 4: rattan.registry.v1.Record.hold:type_name -> rattan.registry.v1.Hold
-	10, // 5: rattan.registry.v1.Record.token:type_name -> rattan.registry.v1.Token
-	11, // 6: rattan.registry.v1.Record.revocation:type_name -> rattan.registry.v1.Revocation
-	12, // 7: rattan.registry.v1.Record.ensemble:type_name -> rattan.registry.v1.Ensemble
-	13, // 8: rattan.registry.v1.Record.roll:type_name -> rattan.registry.v1.Roll
-	14, // 9: rattan.registry.v1.Record.firewall:type_name -> rattan.registry.v1.Firewall
-	15, // 10: rattan.registry.v1.Record.certificate:type_name -> rattan.registry.v1.Certificate
-	1,  // 11: rattan.registry.v1.Record.credentials:type_name -> rattan.registry.v1.Credentials
-	3,  // 12: rattan.registry.v1.Credentials.env:type_name -> rattan.registry.v1.Credentials.EnvEntry
-	4,  // 13: rattan.registry.v1.Credentials.labels:type_name -> rattan.registry.v1.Credentials.LabelsEntry
-	5,  // 14: rattan.registry.v1.Credentials.settings:type_name -> rattan.registry.v1.Credentials.SettingsEntry
-	16, // 15: rattan.registry.v1.Hold.last_good:type_name -> rattan.types.v1.Section
-	17, // 16: rattan.registry.v1.Hold.findings:type_name -> rattan.types.v1.Finding
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	7,  // 0: rattan.registry.v1.Record.app:type_name -> rattan.registry.v1.App
+	8,  // 1: rattan.registry.v1.Record.task:type_name -> rattan.registry.v1.Task
+	9,  // 2: rattan.registry.v1.Record.acl:type_name -> rattan.registry.v1.Acl
+	10, // 3: rattan.registry.v1.Record.group:type_name -> rattan.registry.v1.ProxyGroup
+	3,  // 4: rattan.registry.v1.Record.hold:type_name -> rattan.registry.v1.Hold
+	11, // 5: rattan.registry.v1.Record.token:type_name -> rattan.registry.v1.Token
+	12, // 6: rattan.registry.v1.Record.revocation:type_name -> rattan.registry.v1.Revocation
+	13, // 7: rattan.registry.v1.Record.ensemble:type_name -> rattan.registry.v1.Ensemble
+	14, // 8: rattan.registry.v1.Record.roll:type_name -> rattan.registry.v1.Roll
+	15, // 9: rattan.registry.v1.Record.rollout:type_name -> rattan.registry.v1.Rollout
+	2,  // 10: rattan.registry.v1.Record.baseline:type_name -> rattan.registry.v1.Baseline
+	16, // 11: rattan.registry.v1.Record.firewall:type_name -> rattan.registry.v1.Firewall
+	17, // 12: rattan.registry.v1.Record.certificate:type_name -> rattan.registry.v1.Certificate
+	1,  // 13: rattan.registry.v1.Record.credentials:type_name -> rattan.registry.v1.Credentials
+	4,  // 14: rattan.registry.v1.Credentials.env:type_name -> rattan.registry.v1.Credentials.EnvEntry
+	5,  // 15: rattan.registry.v1.Credentials.labels:type_name -> rattan.registry.v1.Credentials.LabelsEntry
+	6,  // 16: rattan.registry.v1.Credentials.settings:type_name -> rattan.registry.v1.Credentials.SettingsEntry
+	0,  // 17: rattan.registry.v1.Baseline.before:type_name -> rattan.registry.v1.Record
+	18, // 18: rattan.registry.v1.Hold.last_good:type_name -> rattan.types.v1.Section
+	19, // 19: rattan.registry.v1.Hold.findings:type_name -> rattan.types.v1.Finding
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_rattan_registry_v1_record_proto_init() }
@@ -554,6 +674,7 @@ func file_rattan_registry_v1_record_proto_init() {
 	file_rattan_registry_v1_firewall_proto_init()
 	file_rattan_registry_v1_group_proto_init()
 	file_rattan_registry_v1_roll_proto_init()
+	file_rattan_registry_v1_rollout_proto_init()
 	file_rattan_registry_v1_task_proto_init()
 	file_rattan_registry_v1_record_proto_msgTypes[0].OneofWrappers = []any{
 		(*Record_App)(nil),
@@ -565,6 +686,8 @@ func file_rattan_registry_v1_record_proto_init() {
 		(*Record_Revocation)(nil),
 		(*Record_Ensemble)(nil),
 		(*Record_Roll)(nil),
+		(*Record_Rollout)(nil),
+		(*Record_Baseline)(nil),
 		(*Record_Firewall)(nil),
 		(*Record_Certificate)(nil),
 	}
@@ -574,7 +697,7 @@ func file_rattan_registry_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rattan_registry_v1_record_proto_rawDesc), len(file_rattan_registry_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -3018,7 +3018,7 @@ var File_rattan_registry_v1_registry_proto protoreflect.FileDescriptor
 
 const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"\n" +
-	"!rattan/registry/v1/registry.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1frattan/registry/v1/access.proto\x1a\x1crattan/registry/v1/acl.proto\x1a\x1crattan/registry/v1/app.proto\x1a\x1frattan/registry/v1/backup.proto\x1a$rattan/registry/v1/certificate.proto\x1a!rattan/registry/v1/ensemble.proto\x1a!rattan/registry/v1/firewall.proto\x1a\x1erattan/registry/v1/group.proto\x1a rattan/registry/v1/history.proto\x1a\x1frattan/registry/v1/record.proto\x1a\x1drattan/registry/v1/roll.proto\x1a\x1frattan/registry/v1/source.proto\x1a\x1drattan/registry/v1/task.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1erattan/types/v1/position.proto\"'\n" +
+	"!rattan/registry/v1/registry.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1frattan/registry/v1/access.proto\x1a\x1crattan/registry/v1/acl.proto\x1a\x1crattan/registry/v1/app.proto\x1a\x1frattan/registry/v1/backup.proto\x1a$rattan/registry/v1/certificate.proto\x1a!rattan/registry/v1/ensemble.proto\x1a!rattan/registry/v1/firewall.proto\x1a\x1erattan/registry/v1/group.proto\x1a rattan/registry/v1/history.proto\x1a\x1frattan/registry/v1/record.proto\x1a\x1drattan/registry/v1/roll.proto\x1a rattan/registry/v1/rollout.proto\x1a\x1frattan/registry/v1/source.proto\x1a\x1drattan/registry/v1/task.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1erattan/types/v1/position.proto\"'\n" +
 	"\rGetAppRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\x95\x02\n" +
 	"\x0fListAppsRequest\x12$\n" +
@@ -3222,7 +3222,7 @@ const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"\x1aDeleteBambooServiceRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12\x12\n" +
 	"\x04etag\x18\x02 \x01(\tR\x04etag\"\x1d\n" +
-	"\x1bDeleteBambooServiceResponse2\xbc8\n" +
+	"\x1bDeleteBambooServiceResponse2\xd39\n" +
 	"\x0fRegistryService\x12a\n" +
 	"\x06GetApp\x12!.rattan.registry.v1.GetAppRequest\x1a\x17.rattan.registry.v1.App\"\x1b\x82\xd3\xe4\x93\x02\x12\x12\x10/v1/apps/{id=**}\x90\x02\x01\x12j\n" +
 	"\bListApps\x12#.rattan.registry.v1.ListAppsRequest\x1a$.rattan.registry.v1.ListAppsResponse\"\x13\x82\xd3\xe4\x93\x02\n" +
@@ -3248,7 +3248,8 @@ const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"/v1/groups\x90\x02\x01\x12\x7f\n" +
 	"\rPutProxyGroup\x12(.rattan.registry.v1.PutProxyGroupRequest\x1a\x1e.rattan.registry.v1.ProxyGroup\"$\x82\xd3\xe4\x93\x02\x1b:\x05group\x1a\x12/v1/groups/{id=**}\x90\x02\x02\x12\x82\x01\n" +
 	"\x10UpdateProxyGroup\x12+.rattan.registry.v1.UpdateProxyGroupRequest\x1a\x1e.rattan.registry.v1.ProxyGroup\"!\x82\xd3\xe4\x93\x02\x1b:\x05group2\x12/v1/groups/{id=**}\x12\x7f\n" +
-	"\x10DeleteProxyGroup\x12+.rattan.registry.v1.DeleteProxyGroupRequest\x1a\".rattan.registry.v1.DeleteResponse\"\x1a\x82\xd3\xe4\x93\x02\x14*\x12/v1/groups/{id=**}\x12\x81\x01\n" +
+	"\x10DeleteProxyGroup\x12+.rattan.registry.v1.DeleteProxyGroupRequest\x1a\".rattan.registry.v1.DeleteResponse\"\x1a\x82\xd3\xe4\x93\x02\x14*\x12/v1/groups/{id=**}\x12\x94\x01\n" +
+	"\x11PromoteProxyGroup\x12,.rattan.registry.v1.PromoteProxyGroupRequest\x1a-.rattan.registry.v1.PromoteProxyGroupResponse\"\"\x82\xd3\xe4\x93\x02\x1c:\x01*\"\x17/v1/groups/{id}:promote\x12\x81\x01\n" +
 	"\x0eGetCertificate\x12).rattan.registry.v1.GetCertificateRequest\x1a\x1f.rattan.registry.v1.Certificate\"#\x82\xd3\xe4\x93\x02\x1a\x12\x18/v1/certificates/{id=**}\x90\x02\x01\x12\x8a\x01\n" +
 	"\x10ListCertificates\x12+.rattan.registry.v1.ListCertificatesRequest\x1a,.rattan.registry.v1.ListCertificatesResponse\"\x1b\x82\xd3\xe4\x93\x02\x12\x12\x10/v1/certificates\x90\x02\x01\x12\x8e\x01\n" +
 	"\x0ePutCertificate\x12).rattan.registry.v1.PutCertificateRequest\x1a\x1f.rattan.registry.v1.Certificate\"0\x82\xd3\xe4\x93\x02':\vcertificate\x1a\x18/v1/certificates/{id=**}\x90\x02\x02\x12\x91\x01\n" +
@@ -3371,51 +3372,53 @@ var file_rattan_registry_v1_registry_proto_goTypes = []any{
 	(*Source)(nil),                      // 58: rattan.registry.v1.Source
 	(*Hold)(nil),                        // 59: rattan.registry.v1.Hold
 	(*BambooService)(nil),               // 60: rattan.registry.v1.BambooService
-	(*GetCertificateRequest)(nil),       // 61: rattan.registry.v1.GetCertificateRequest
-	(*ListCertificatesRequest)(nil),     // 62: rattan.registry.v1.ListCertificatesRequest
-	(*PutCertificateRequest)(nil),       // 63: rattan.registry.v1.PutCertificateRequest
-	(*UpdateCertificateRequest)(nil),    // 64: rattan.registry.v1.UpdateCertificateRequest
-	(*DeleteCertificateRequest)(nil),    // 65: rattan.registry.v1.DeleteCertificateRequest
-	(*GetEnsembleRequest)(nil),          // 66: rattan.registry.v1.GetEnsembleRequest
-	(*ListEnsemblesRequest)(nil),        // 67: rattan.registry.v1.ListEnsemblesRequest
-	(*PutEnsembleRequest)(nil),          // 68: rattan.registry.v1.PutEnsembleRequest
-	(*UpdateEnsembleRequest)(nil),       // 69: rattan.registry.v1.UpdateEnsembleRequest
-	(*DeleteEnsembleRequest)(nil),       // 70: rattan.registry.v1.DeleteEnsembleRequest
-	(*RetryEnsembleRequest)(nil),        // 71: rattan.registry.v1.RetryEnsembleRequest
-	(*GetFirewallRequest)(nil),          // 72: rattan.registry.v1.GetFirewallRequest
-	(*ListFirewallsRequest)(nil),        // 73: rattan.registry.v1.ListFirewallsRequest
-	(*PutFirewallRequest)(nil),          // 74: rattan.registry.v1.PutFirewallRequest
-	(*UpdateFirewallRequest)(nil),       // 75: rattan.registry.v1.UpdateFirewallRequest
-	(*DeleteFirewallRequest)(nil),       // 76: rattan.registry.v1.DeleteFirewallRequest
-	(*ListHistoryRequest)(nil),          // 77: rattan.registry.v1.ListHistoryRequest
-	(*ListChangesRequest)(nil),          // 78: rattan.registry.v1.ListChangesRequest
-	(*RollbackRequest)(nil),             // 79: rattan.registry.v1.RollbackRequest
-	(*BackupRequest)(nil),               // 80: rattan.registry.v1.BackupRequest
-	(*RestoreRequest)(nil),              // 81: rattan.registry.v1.RestoreRequest
-	(*GetCallerRequest)(nil),            // 82: rattan.registry.v1.GetCallerRequest
-	(*CreateTokenRequest)(nil),          // 83: rattan.registry.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),           // 84: rattan.registry.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),          // 85: rattan.registry.v1.RevokeTokenRequest
-	(*RevokeCertificateRequest)(nil),    // 86: rattan.registry.v1.RevokeCertificateRequest
-	(*ListRevocationsRequest)(nil),      // 87: rattan.registry.v1.ListRevocationsRequest
-	(*WatchAccessRequest)(nil),          // 88: rattan.registry.v1.WatchAccessRequest
-	(*Certificate)(nil),                 // 89: rattan.registry.v1.Certificate
-	(*ListCertificatesResponse)(nil),    // 90: rattan.registry.v1.ListCertificatesResponse
-	(*Ensemble)(nil),                    // 91: rattan.registry.v1.Ensemble
-	(*ListEnsemblesResponse)(nil),       // 92: rattan.registry.v1.ListEnsemblesResponse
-	(*Firewall)(nil),                    // 93: rattan.registry.v1.Firewall
-	(*ListFirewallsResponse)(nil),       // 94: rattan.registry.v1.ListFirewallsResponse
-	(*ListHistoryResponse)(nil),         // 95: rattan.registry.v1.ListHistoryResponse
-	(*ListChangesResponse)(nil),         // 96: rattan.registry.v1.ListChangesResponse
-	(*BackupResponse)(nil),              // 97: rattan.registry.v1.BackupResponse
-	(*RestoreResponse)(nil),             // 98: rattan.registry.v1.RestoreResponse
-	(*Caller)(nil),                      // 99: rattan.registry.v1.Caller
-	(*CreateTokenResponse)(nil),         // 100: rattan.registry.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),          // 101: rattan.registry.v1.ListTokensResponse
-	(*Token)(nil),                       // 102: rattan.registry.v1.Token
-	(*Revocation)(nil),                  // 103: rattan.registry.v1.Revocation
-	(*ListRevocationsResponse)(nil),     // 104: rattan.registry.v1.ListRevocationsResponse
-	(*WatchAccessResponse)(nil),         // 105: rattan.registry.v1.WatchAccessResponse
+	(*PromoteProxyGroupRequest)(nil),    // 61: rattan.registry.v1.PromoteProxyGroupRequest
+	(*GetCertificateRequest)(nil),       // 62: rattan.registry.v1.GetCertificateRequest
+	(*ListCertificatesRequest)(nil),     // 63: rattan.registry.v1.ListCertificatesRequest
+	(*PutCertificateRequest)(nil),       // 64: rattan.registry.v1.PutCertificateRequest
+	(*UpdateCertificateRequest)(nil),    // 65: rattan.registry.v1.UpdateCertificateRequest
+	(*DeleteCertificateRequest)(nil),    // 66: rattan.registry.v1.DeleteCertificateRequest
+	(*GetEnsembleRequest)(nil),          // 67: rattan.registry.v1.GetEnsembleRequest
+	(*ListEnsemblesRequest)(nil),        // 68: rattan.registry.v1.ListEnsemblesRequest
+	(*PutEnsembleRequest)(nil),          // 69: rattan.registry.v1.PutEnsembleRequest
+	(*UpdateEnsembleRequest)(nil),       // 70: rattan.registry.v1.UpdateEnsembleRequest
+	(*DeleteEnsembleRequest)(nil),       // 71: rattan.registry.v1.DeleteEnsembleRequest
+	(*RetryEnsembleRequest)(nil),        // 72: rattan.registry.v1.RetryEnsembleRequest
+	(*GetFirewallRequest)(nil),          // 73: rattan.registry.v1.GetFirewallRequest
+	(*ListFirewallsRequest)(nil),        // 74: rattan.registry.v1.ListFirewallsRequest
+	(*PutFirewallRequest)(nil),          // 75: rattan.registry.v1.PutFirewallRequest
+	(*UpdateFirewallRequest)(nil),       // 76: rattan.registry.v1.UpdateFirewallRequest
+	(*DeleteFirewallRequest)(nil),       // 77: rattan.registry.v1.DeleteFirewallRequest
+	(*ListHistoryRequest)(nil),          // 78: rattan.registry.v1.ListHistoryRequest
+	(*ListChangesRequest)(nil),          // 79: rattan.registry.v1.ListChangesRequest
+	(*RollbackRequest)(nil),             // 80: rattan.registry.v1.RollbackRequest
+	(*BackupRequest)(nil),               // 81: rattan.registry.v1.BackupRequest
+	(*RestoreRequest)(nil),              // 82: rattan.registry.v1.RestoreRequest
+	(*GetCallerRequest)(nil),            // 83: rattan.registry.v1.GetCallerRequest
+	(*CreateTokenRequest)(nil),          // 84: rattan.registry.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),           // 85: rattan.registry.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),          // 86: rattan.registry.v1.RevokeTokenRequest
+	(*RevokeCertificateRequest)(nil),    // 87: rattan.registry.v1.RevokeCertificateRequest
+	(*ListRevocationsRequest)(nil),      // 88: rattan.registry.v1.ListRevocationsRequest
+	(*WatchAccessRequest)(nil),          // 89: rattan.registry.v1.WatchAccessRequest
+	(*PromoteProxyGroupResponse)(nil),   // 90: rattan.registry.v1.PromoteProxyGroupResponse
+	(*Certificate)(nil),                 // 91: rattan.registry.v1.Certificate
+	(*ListCertificatesResponse)(nil),    // 92: rattan.registry.v1.ListCertificatesResponse
+	(*Ensemble)(nil),                    // 93: rattan.registry.v1.Ensemble
+	(*ListEnsemblesResponse)(nil),       // 94: rattan.registry.v1.ListEnsemblesResponse
+	(*Firewall)(nil),                    // 95: rattan.registry.v1.Firewall
+	(*ListFirewallsResponse)(nil),       // 96: rattan.registry.v1.ListFirewallsResponse
+	(*ListHistoryResponse)(nil),         // 97: rattan.registry.v1.ListHistoryResponse
+	(*ListChangesResponse)(nil),         // 98: rattan.registry.v1.ListChangesResponse
+	(*BackupResponse)(nil),              // 99: rattan.registry.v1.BackupResponse
+	(*RestoreResponse)(nil),             // 100: rattan.registry.v1.RestoreResponse
+	(*Caller)(nil),                      // 101: rattan.registry.v1.Caller
+	(*CreateTokenResponse)(nil),         // 102: rattan.registry.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),          // 103: rattan.registry.v1.ListTokensResponse
+	(*Token)(nil),                       // 104: rattan.registry.v1.Token
+	(*Revocation)(nil),                  // 105: rattan.registry.v1.Revocation
+	(*ListRevocationsResponse)(nil),     // 106: rattan.registry.v1.ListRevocationsResponse
+	(*WatchAccessResponse)(nil),         // 107: rattan.registry.v1.WatchAccessResponse
 }
 var file_rattan_registry_v1_registry_proto_depIdxs = []int32{
 	48,  // 0: rattan.registry.v1.ListAppsResponse.apps:type_name -> rattan.registry.v1.App
@@ -3473,108 +3476,110 @@ var file_rattan_registry_v1_registry_proto_depIdxs = []int32{
 	22,  // 52: rattan.registry.v1.RegistryService.PutProxyGroup:input_type -> rattan.registry.v1.PutProxyGroupRequest
 	23,  // 53: rattan.registry.v1.RegistryService.UpdateProxyGroup:input_type -> rattan.registry.v1.UpdateProxyGroupRequest
 	24,  // 54: rattan.registry.v1.RegistryService.DeleteProxyGroup:input_type -> rattan.registry.v1.DeleteProxyGroupRequest
-	61,  // 55: rattan.registry.v1.RegistryService.GetCertificate:input_type -> rattan.registry.v1.GetCertificateRequest
-	62,  // 56: rattan.registry.v1.RegistryService.ListCertificates:input_type -> rattan.registry.v1.ListCertificatesRequest
-	63,  // 57: rattan.registry.v1.RegistryService.PutCertificate:input_type -> rattan.registry.v1.PutCertificateRequest
-	64,  // 58: rattan.registry.v1.RegistryService.UpdateCertificate:input_type -> rattan.registry.v1.UpdateCertificateRequest
-	65,  // 59: rattan.registry.v1.RegistryService.DeleteCertificate:input_type -> rattan.registry.v1.DeleteCertificateRequest
-	66,  // 60: rattan.registry.v1.RegistryService.GetEnsemble:input_type -> rattan.registry.v1.GetEnsembleRequest
-	67,  // 61: rattan.registry.v1.RegistryService.ListEnsembles:input_type -> rattan.registry.v1.ListEnsemblesRequest
-	68,  // 62: rattan.registry.v1.RegistryService.PutEnsemble:input_type -> rattan.registry.v1.PutEnsembleRequest
-	69,  // 63: rattan.registry.v1.RegistryService.UpdateEnsemble:input_type -> rattan.registry.v1.UpdateEnsembleRequest
-	70,  // 64: rattan.registry.v1.RegistryService.DeleteEnsemble:input_type -> rattan.registry.v1.DeleteEnsembleRequest
-	71,  // 65: rattan.registry.v1.RegistryService.RetryEnsemble:input_type -> rattan.registry.v1.RetryEnsembleRequest
-	72,  // 66: rattan.registry.v1.RegistryService.GetFirewall:input_type -> rattan.registry.v1.GetFirewallRequest
-	73,  // 67: rattan.registry.v1.RegistryService.ListFirewalls:input_type -> rattan.registry.v1.ListFirewallsRequest
-	74,  // 68: rattan.registry.v1.RegistryService.PutFirewall:input_type -> rattan.registry.v1.PutFirewallRequest
-	75,  // 69: rattan.registry.v1.RegistryService.UpdateFirewall:input_type -> rattan.registry.v1.UpdateFirewallRequest
-	76,  // 70: rattan.registry.v1.RegistryService.DeleteFirewall:input_type -> rattan.registry.v1.DeleteFirewallRequest
-	26,  // 71: rattan.registry.v1.RegistryService.Apply:input_type -> rattan.registry.v1.ApplyRequest
-	26,  // 72: rattan.registry.v1.RegistryService.ApplyStream:input_type -> rattan.registry.v1.ApplyRequest
-	30,  // 73: rattan.registry.v1.RegistryService.Watch:input_type -> rattan.registry.v1.WatchRequest
-	30,  // 74: rattan.registry.v1.RegistryService.WatchUnmasked:input_type -> rattan.registry.v1.WatchRequest
-	32,  // 75: rattan.registry.v1.RegistryService.GetStore:input_type -> rattan.registry.v1.GetStoreRequest
-	33,  // 76: rattan.registry.v1.RegistryService.WatchStore:input_type -> rattan.registry.v1.WatchStoreRequest
-	77,  // 77: rattan.registry.v1.RegistryService.ListHistory:input_type -> rattan.registry.v1.ListHistoryRequest
-	78,  // 78: rattan.registry.v1.RegistryService.ListChanges:input_type -> rattan.registry.v1.ListChangesRequest
-	79,  // 79: rattan.registry.v1.RegistryService.Rollback:input_type -> rattan.registry.v1.RollbackRequest
-	80,  // 80: rattan.registry.v1.RegistryService.Backup:input_type -> rattan.registry.v1.BackupRequest
-	81,  // 81: rattan.registry.v1.RegistryService.Restore:input_type -> rattan.registry.v1.RestoreRequest
-	82,  // 82: rattan.registry.v1.RegistryService.GetCaller:input_type -> rattan.registry.v1.GetCallerRequest
-	83,  // 83: rattan.registry.v1.RegistryService.CreateToken:input_type -> rattan.registry.v1.CreateTokenRequest
-	84,  // 84: rattan.registry.v1.RegistryService.ListTokens:input_type -> rattan.registry.v1.ListTokensRequest
-	85,  // 85: rattan.registry.v1.RegistryService.RevokeToken:input_type -> rattan.registry.v1.RevokeTokenRequest
-	86,  // 86: rattan.registry.v1.RegistryService.RevokeCertificate:input_type -> rattan.registry.v1.RevokeCertificateRequest
-	87,  // 87: rattan.registry.v1.RegistryService.ListRevocations:input_type -> rattan.registry.v1.ListRevocationsRequest
-	88,  // 88: rattan.registry.v1.RegistryService.WatchAccess:input_type -> rattan.registry.v1.WatchAccessRequest
-	35,  // 89: rattan.registry.v1.RegistryService.ListSources:input_type -> rattan.registry.v1.ListSourcesRequest
-	37,  // 90: rattan.registry.v1.RegistryService.ConfirmRemoval:input_type -> rattan.registry.v1.ConfirmRemovalRequest
-	41,  // 91: rattan.registry.v1.RegistryService.RefreshSource:input_type -> rattan.registry.v1.RefreshSourceRequest
-	43,  // 92: rattan.registry.v1.RegistryService.PutBambooService:input_type -> rattan.registry.v1.PutBambooServiceRequest
-	45,  // 93: rattan.registry.v1.RegistryService.DeleteBambooService:input_type -> rattan.registry.v1.DeleteBambooServiceRequest
-	39,  // 94: rattan.registry.v1.RegistryService.HoldSections:input_type -> rattan.registry.v1.HoldSectionsRequest
-	48,  // 95: rattan.registry.v1.RegistryService.GetApp:output_type -> rattan.registry.v1.App
-	3,   // 96: rattan.registry.v1.RegistryService.ListApps:output_type -> rattan.registry.v1.ListAppsResponse
-	48,  // 97: rattan.registry.v1.RegistryService.PutApp:output_type -> rattan.registry.v1.App
-	48,  // 98: rattan.registry.v1.RegistryService.UpdateApp:output_type -> rattan.registry.v1.App
-	25,  // 99: rattan.registry.v1.RegistryService.DeleteApp:output_type -> rattan.registry.v1.DeleteResponse
-	51,  // 100: rattan.registry.v1.RegistryService.GetTask:output_type -> rattan.registry.v1.Task
-	9,   // 101: rattan.registry.v1.RegistryService.ListTasks:output_type -> rattan.registry.v1.ListTasksResponse
-	51,  // 102: rattan.registry.v1.RegistryService.PutTask:output_type -> rattan.registry.v1.Task
-	51,  // 103: rattan.registry.v1.RegistryService.UpdateTask:output_type -> rattan.registry.v1.Task
-	25,  // 104: rattan.registry.v1.RegistryService.DeleteTask:output_type -> rattan.registry.v1.DeleteResponse
-	53,  // 105: rattan.registry.v1.RegistryService.GetAcl:output_type -> rattan.registry.v1.Acl
-	15,  // 106: rattan.registry.v1.RegistryService.ListAcls:output_type -> rattan.registry.v1.ListAclsResponse
-	53,  // 107: rattan.registry.v1.RegistryService.PutAcl:output_type -> rattan.registry.v1.Acl
-	53,  // 108: rattan.registry.v1.RegistryService.UpdateAcl:output_type -> rattan.registry.v1.Acl
-	25,  // 109: rattan.registry.v1.RegistryService.DeleteAcl:output_type -> rattan.registry.v1.DeleteResponse
-	54,  // 110: rattan.registry.v1.RegistryService.GetProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
-	21,  // 111: rattan.registry.v1.RegistryService.ListProxyGroups:output_type -> rattan.registry.v1.ListProxyGroupsResponse
-	54,  // 112: rattan.registry.v1.RegistryService.PutProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
-	54,  // 113: rattan.registry.v1.RegistryService.UpdateProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
-	25,  // 114: rattan.registry.v1.RegistryService.DeleteProxyGroup:output_type -> rattan.registry.v1.DeleteResponse
-	89,  // 115: rattan.registry.v1.RegistryService.GetCertificate:output_type -> rattan.registry.v1.Certificate
-	90,  // 116: rattan.registry.v1.RegistryService.ListCertificates:output_type -> rattan.registry.v1.ListCertificatesResponse
-	89,  // 117: rattan.registry.v1.RegistryService.PutCertificate:output_type -> rattan.registry.v1.Certificate
-	89,  // 118: rattan.registry.v1.RegistryService.UpdateCertificate:output_type -> rattan.registry.v1.Certificate
-	25,  // 119: rattan.registry.v1.RegistryService.DeleteCertificate:output_type -> rattan.registry.v1.DeleteResponse
-	91,  // 120: rattan.registry.v1.RegistryService.GetEnsemble:output_type -> rattan.registry.v1.Ensemble
-	92,  // 121: rattan.registry.v1.RegistryService.ListEnsembles:output_type -> rattan.registry.v1.ListEnsemblesResponse
-	91,  // 122: rattan.registry.v1.RegistryService.PutEnsemble:output_type -> rattan.registry.v1.Ensemble
-	91,  // 123: rattan.registry.v1.RegistryService.UpdateEnsemble:output_type -> rattan.registry.v1.Ensemble
-	25,  // 124: rattan.registry.v1.RegistryService.DeleteEnsemble:output_type -> rattan.registry.v1.DeleteResponse
-	91,  // 125: rattan.registry.v1.RegistryService.RetryEnsemble:output_type -> rattan.registry.v1.Ensemble
-	93,  // 126: rattan.registry.v1.RegistryService.GetFirewall:output_type -> rattan.registry.v1.Firewall
-	94,  // 127: rattan.registry.v1.RegistryService.ListFirewalls:output_type -> rattan.registry.v1.ListFirewallsResponse
-	93,  // 128: rattan.registry.v1.RegistryService.PutFirewall:output_type -> rattan.registry.v1.Firewall
-	93,  // 129: rattan.registry.v1.RegistryService.UpdateFirewall:output_type -> rattan.registry.v1.Firewall
-	25,  // 130: rattan.registry.v1.RegistryService.DeleteFirewall:output_type -> rattan.registry.v1.DeleteResponse
-	28,  // 131: rattan.registry.v1.RegistryService.Apply:output_type -> rattan.registry.v1.ApplyResponse
-	28,  // 132: rattan.registry.v1.RegistryService.ApplyStream:output_type -> rattan.registry.v1.ApplyResponse
-	31,  // 133: rattan.registry.v1.RegistryService.Watch:output_type -> rattan.registry.v1.WatchResponse
-	31,  // 134: rattan.registry.v1.RegistryService.WatchUnmasked:output_type -> rattan.registry.v1.WatchResponse
-	34,  // 135: rattan.registry.v1.RegistryService.GetStore:output_type -> rattan.registry.v1.Store
-	34,  // 136: rattan.registry.v1.RegistryService.WatchStore:output_type -> rattan.registry.v1.Store
-	95,  // 137: rattan.registry.v1.RegistryService.ListHistory:output_type -> rattan.registry.v1.ListHistoryResponse
-	96,  // 138: rattan.registry.v1.RegistryService.ListChanges:output_type -> rattan.registry.v1.ListChangesResponse
-	28,  // 139: rattan.registry.v1.RegistryService.Rollback:output_type -> rattan.registry.v1.ApplyResponse
-	97,  // 140: rattan.registry.v1.RegistryService.Backup:output_type -> rattan.registry.v1.BackupResponse
-	98,  // 141: rattan.registry.v1.RegistryService.Restore:output_type -> rattan.registry.v1.RestoreResponse
-	99,  // 142: rattan.registry.v1.RegistryService.GetCaller:output_type -> rattan.registry.v1.Caller
-	100, // 143: rattan.registry.v1.RegistryService.CreateToken:output_type -> rattan.registry.v1.CreateTokenResponse
-	101, // 144: rattan.registry.v1.RegistryService.ListTokens:output_type -> rattan.registry.v1.ListTokensResponse
-	102, // 145: rattan.registry.v1.RegistryService.RevokeToken:output_type -> rattan.registry.v1.Token
-	103, // 146: rattan.registry.v1.RegistryService.RevokeCertificate:output_type -> rattan.registry.v1.Revocation
-	104, // 147: rattan.registry.v1.RegistryService.ListRevocations:output_type -> rattan.registry.v1.ListRevocationsResponse
-	105, // 148: rattan.registry.v1.RegistryService.WatchAccess:output_type -> rattan.registry.v1.WatchAccessResponse
-	36,  // 149: rattan.registry.v1.RegistryService.ListSources:output_type -> rattan.registry.v1.ListSourcesResponse
-	38,  // 150: rattan.registry.v1.RegistryService.ConfirmRemoval:output_type -> rattan.registry.v1.ConfirmRemovalResponse
-	42,  // 151: rattan.registry.v1.RegistryService.RefreshSource:output_type -> rattan.registry.v1.RefreshSourceResponse
-	44,  // 152: rattan.registry.v1.RegistryService.PutBambooService:output_type -> rattan.registry.v1.PutBambooServiceResponse
-	46,  // 153: rattan.registry.v1.RegistryService.DeleteBambooService:output_type -> rattan.registry.v1.DeleteBambooServiceResponse
-	40,  // 154: rattan.registry.v1.RegistryService.HoldSections:output_type -> rattan.registry.v1.HoldSectionsResponse
-	95,  // [95:155] is the sub-list for method output_type
-	35,  // [35:95] is the sub-list for method input_type
+	61,  // 55: rattan.registry.v1.RegistryService.PromoteProxyGroup:input_type -> rattan.registry.v1.PromoteProxyGroupRequest
+	62,  // 56: rattan.registry.v1.RegistryService.GetCertificate:input_type -> rattan.registry.v1.GetCertificateRequest
+	63,  // 57: rattan.registry.v1.RegistryService.ListCertificates:input_type -> rattan.registry.v1.ListCertificatesRequest
+	64,  // 58: rattan.registry.v1.RegistryService.PutCertificate:input_type -> rattan.registry.v1.PutCertificateRequest
+	65,  // 59: rattan.registry.v1.RegistryService.UpdateCertificate:input_type -> rattan.registry.v1.UpdateCertificateRequest
+	66,  // 60: rattan.registry.v1.RegistryService.DeleteCertificate:input_type -> rattan.registry.v1.DeleteCertificateRequest
+	67,  // 61: rattan.registry.v1.RegistryService.GetEnsemble:input_type -> rattan.registry.v1.GetEnsembleRequest
+	68,  // 62: rattan.registry.v1.RegistryService.ListEnsembles:input_type -> rattan.registry.v1.ListEnsemblesRequest
+	69,  // 63: rattan.registry.v1.RegistryService.PutEnsemble:input_type -> rattan.registry.v1.PutEnsembleRequest
+	70,  // 64: rattan.registry.v1.RegistryService.UpdateEnsemble:input_type -> rattan.registry.v1.UpdateEnsembleRequest
+	71,  // 65: rattan.registry.v1.RegistryService.DeleteEnsemble:input_type -> rattan.registry.v1.DeleteEnsembleRequest
+	72,  // 66: rattan.registry.v1.RegistryService.RetryEnsemble:input_type -> rattan.registry.v1.RetryEnsembleRequest
+	73,  // 67: rattan.registry.v1.RegistryService.GetFirewall:input_type -> rattan.registry.v1.GetFirewallRequest
+	74,  // 68: rattan.registry.v1.RegistryService.ListFirewalls:input_type -> rattan.registry.v1.ListFirewallsRequest
+	75,  // 69: rattan.registry.v1.RegistryService.PutFirewall:input_type -> rattan.registry.v1.PutFirewallRequest
+	76,  // 70: rattan.registry.v1.RegistryService.UpdateFirewall:input_type -> rattan.registry.v1.UpdateFirewallRequest
+	77,  // 71: rattan.registry.v1.RegistryService.DeleteFirewall:input_type -> rattan.registry.v1.DeleteFirewallRequest
+	26,  // 72: rattan.registry.v1.RegistryService.Apply:input_type -> rattan.registry.v1.ApplyRequest
+	26,  // 73: rattan.registry.v1.RegistryService.ApplyStream:input_type -> rattan.registry.v1.ApplyRequest
+	30,  // 74: rattan.registry.v1.RegistryService.Watch:input_type -> rattan.registry.v1.WatchRequest
+	30,  // 75: rattan.registry.v1.RegistryService.WatchUnmasked:input_type -> rattan.registry.v1.WatchRequest
+	32,  // 76: rattan.registry.v1.RegistryService.GetStore:input_type -> rattan.registry.v1.GetStoreRequest
+	33,  // 77: rattan.registry.v1.RegistryService.WatchStore:input_type -> rattan.registry.v1.WatchStoreRequest
+	78,  // 78: rattan.registry.v1.RegistryService.ListHistory:input_type -> rattan.registry.v1.ListHistoryRequest
+	79,  // 79: rattan.registry.v1.RegistryService.ListChanges:input_type -> rattan.registry.v1.ListChangesRequest
+	80,  // 80: rattan.registry.v1.RegistryService.Rollback:input_type -> rattan.registry.v1.RollbackRequest
+	81,  // 81: rattan.registry.v1.RegistryService.Backup:input_type -> rattan.registry.v1.BackupRequest
+	82,  // 82: rattan.registry.v1.RegistryService.Restore:input_type -> rattan.registry.v1.RestoreRequest
+	83,  // 83: rattan.registry.v1.RegistryService.GetCaller:input_type -> rattan.registry.v1.GetCallerRequest
+	84,  // 84: rattan.registry.v1.RegistryService.CreateToken:input_type -> rattan.registry.v1.CreateTokenRequest
+	85,  // 85: rattan.registry.v1.RegistryService.ListTokens:input_type -> rattan.registry.v1.ListTokensRequest
+	86,  // 86: rattan.registry.v1.RegistryService.RevokeToken:input_type -> rattan.registry.v1.RevokeTokenRequest
+	87,  // 87: rattan.registry.v1.RegistryService.RevokeCertificate:input_type -> rattan.registry.v1.RevokeCertificateRequest
+	88,  // 88: rattan.registry.v1.RegistryService.ListRevocations:input_type -> rattan.registry.v1.ListRevocationsRequest
+	89,  // 89: rattan.registry.v1.RegistryService.WatchAccess:input_type -> rattan.registry.v1.WatchAccessRequest
+	35,  // 90: rattan.registry.v1.RegistryService.ListSources:input_type -> rattan.registry.v1.ListSourcesRequest
+	37,  // 91: rattan.registry.v1.RegistryService.ConfirmRemoval:input_type -> rattan.registry.v1.ConfirmRemovalRequest
+	41,  // 92: rattan.registry.v1.RegistryService.RefreshSource:input_type -> rattan.registry.v1.RefreshSourceRequest
+	43,  // 93: rattan.registry.v1.RegistryService.PutBambooService:input_type -> rattan.registry.v1.PutBambooServiceRequest
+	45,  // 94: rattan.registry.v1.RegistryService.DeleteBambooService:input_type -> rattan.registry.v1.DeleteBambooServiceRequest
+	39,  // 95: rattan.registry.v1.RegistryService.HoldSections:input_type -> rattan.registry.v1.HoldSectionsRequest
+	48,  // 96: rattan.registry.v1.RegistryService.GetApp:output_type -> rattan.registry.v1.App
+	3,   // 97: rattan.registry.v1.RegistryService.ListApps:output_type -> rattan.registry.v1.ListAppsResponse
+	48,  // 98: rattan.registry.v1.RegistryService.PutApp:output_type -> rattan.registry.v1.App
+	48,  // 99: rattan.registry.v1.RegistryService.UpdateApp:output_type -> rattan.registry.v1.App
+	25,  // 100: rattan.registry.v1.RegistryService.DeleteApp:output_type -> rattan.registry.v1.DeleteResponse
+	51,  // 101: rattan.registry.v1.RegistryService.GetTask:output_type -> rattan.registry.v1.Task
+	9,   // 102: rattan.registry.v1.RegistryService.ListTasks:output_type -> rattan.registry.v1.ListTasksResponse
+	51,  // 103: rattan.registry.v1.RegistryService.PutTask:output_type -> rattan.registry.v1.Task
+	51,  // 104: rattan.registry.v1.RegistryService.UpdateTask:output_type -> rattan.registry.v1.Task
+	25,  // 105: rattan.registry.v1.RegistryService.DeleteTask:output_type -> rattan.registry.v1.DeleteResponse
+	53,  // 106: rattan.registry.v1.RegistryService.GetAcl:output_type -> rattan.registry.v1.Acl
+	15,  // 107: rattan.registry.v1.RegistryService.ListAcls:output_type -> rattan.registry.v1.ListAclsResponse
+	53,  // 108: rattan.registry.v1.RegistryService.PutAcl:output_type -> rattan.registry.v1.Acl
+	53,  // 109: rattan.registry.v1.RegistryService.UpdateAcl:output_type -> rattan.registry.v1.Acl
+	25,  // 110: rattan.registry.v1.RegistryService.DeleteAcl:output_type -> rattan.registry.v1.DeleteResponse
+	54,  // 111: rattan.registry.v1.RegistryService.GetProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
+	21,  // 112: rattan.registry.v1.RegistryService.ListProxyGroups:output_type -> rattan.registry.v1.ListProxyGroupsResponse
+	54,  // 113: rattan.registry.v1.RegistryService.PutProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
+	54,  // 114: rattan.registry.v1.RegistryService.UpdateProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
+	25,  // 115: rattan.registry.v1.RegistryService.DeleteProxyGroup:output_type -> rattan.registry.v1.DeleteResponse
+	90,  // 116: rattan.registry.v1.RegistryService.PromoteProxyGroup:output_type -> rattan.registry.v1.PromoteProxyGroupResponse
+	91,  // 117: rattan.registry.v1.RegistryService.GetCertificate:output_type -> rattan.registry.v1.Certificate
+	92,  // 118: rattan.registry.v1.RegistryService.ListCertificates:output_type -> rattan.registry.v1.ListCertificatesResponse
+	91,  // 119: rattan.registry.v1.RegistryService.PutCertificate:output_type -> rattan.registry.v1.Certificate
+	91,  // 120: rattan.registry.v1.RegistryService.UpdateCertificate:output_type -> rattan.registry.v1.Certificate
+	25,  // 121: rattan.registry.v1.RegistryService.DeleteCertificate:output_type -> rattan.registry.v1.DeleteResponse
+	93,  // 122: rattan.registry.v1.RegistryService.GetEnsemble:output_type -> rattan.registry.v1.Ensemble
+	94,  // 123: rattan.registry.v1.RegistryService.ListEnsembles:output_type -> rattan.registry.v1.ListEnsemblesResponse
+	93,  // 124: rattan.registry.v1.RegistryService.PutEnsemble:output_type -> rattan.registry.v1.Ensemble
+	93,  // 125: rattan.registry.v1.RegistryService.UpdateEnsemble:output_type -> rattan.registry.v1.Ensemble
+	25,  // 126: rattan.registry.v1.RegistryService.DeleteEnsemble:output_type -> rattan.registry.v1.DeleteResponse
+	93,  // 127: rattan.registry.v1.RegistryService.RetryEnsemble:output_type -> rattan.registry.v1.Ensemble
+	95,  // 128: rattan.registry.v1.RegistryService.GetFirewall:output_type -> rattan.registry.v1.Firewall
+	96,  // 129: rattan.registry.v1.RegistryService.ListFirewalls:output_type -> rattan.registry.v1.ListFirewallsResponse
+	95,  // 130: rattan.registry.v1.RegistryService.PutFirewall:output_type -> rattan.registry.v1.Firewall
+	95,  // 131: rattan.registry.v1.RegistryService.UpdateFirewall:output_type -> rattan.registry.v1.Firewall
+	25,  // 132: rattan.registry.v1.RegistryService.DeleteFirewall:output_type -> rattan.registry.v1.DeleteResponse
+	28,  // 133: rattan.registry.v1.RegistryService.Apply:output_type -> rattan.registry.v1.ApplyResponse
+	28,  // 134: rattan.registry.v1.RegistryService.ApplyStream:output_type -> rattan.registry.v1.ApplyResponse
+	31,  // 135: rattan.registry.v1.RegistryService.Watch:output_type -> rattan.registry.v1.WatchResponse
+	31,  // 136: rattan.registry.v1.RegistryService.WatchUnmasked:output_type -> rattan.registry.v1.WatchResponse
+	34,  // 137: rattan.registry.v1.RegistryService.GetStore:output_type -> rattan.registry.v1.Store
+	34,  // 138: rattan.registry.v1.RegistryService.WatchStore:output_type -> rattan.registry.v1.Store
+	97,  // 139: rattan.registry.v1.RegistryService.ListHistory:output_type -> rattan.registry.v1.ListHistoryResponse
+	98,  // 140: rattan.registry.v1.RegistryService.ListChanges:output_type -> rattan.registry.v1.ListChangesResponse
+	28,  // 141: rattan.registry.v1.RegistryService.Rollback:output_type -> rattan.registry.v1.ApplyResponse
+	99,  // 142: rattan.registry.v1.RegistryService.Backup:output_type -> rattan.registry.v1.BackupResponse
+	100, // 143: rattan.registry.v1.RegistryService.Restore:output_type -> rattan.registry.v1.RestoreResponse
+	101, // 144: rattan.registry.v1.RegistryService.GetCaller:output_type -> rattan.registry.v1.Caller
+	102, // 145: rattan.registry.v1.RegistryService.CreateToken:output_type -> rattan.registry.v1.CreateTokenResponse
+	103, // 146: rattan.registry.v1.RegistryService.ListTokens:output_type -> rattan.registry.v1.ListTokensResponse
+	104, // 147: rattan.registry.v1.RegistryService.RevokeToken:output_type -> rattan.registry.v1.Token
+	105, // 148: rattan.registry.v1.RegistryService.RevokeCertificate:output_type -> rattan.registry.v1.Revocation
+	106, // 149: rattan.registry.v1.RegistryService.ListRevocations:output_type -> rattan.registry.v1.ListRevocationsResponse
+	107, // 150: rattan.registry.v1.RegistryService.WatchAccess:output_type -> rattan.registry.v1.WatchAccessResponse
+	36,  // 151: rattan.registry.v1.RegistryService.ListSources:output_type -> rattan.registry.v1.ListSourcesResponse
+	38,  // 152: rattan.registry.v1.RegistryService.ConfirmRemoval:output_type -> rattan.registry.v1.ConfirmRemovalResponse
+	42,  // 153: rattan.registry.v1.RegistryService.RefreshSource:output_type -> rattan.registry.v1.RefreshSourceResponse
+	44,  // 154: rattan.registry.v1.RegistryService.PutBambooService:output_type -> rattan.registry.v1.PutBambooServiceResponse
+	46,  // 155: rattan.registry.v1.RegistryService.DeleteBambooService:output_type -> rattan.registry.v1.DeleteBambooServiceResponse
+	40,  // 156: rattan.registry.v1.RegistryService.HoldSections:output_type -> rattan.registry.v1.HoldSectionsResponse
+	96,  // [96:157] is the sub-list for method output_type
+	35,  // [35:96] is the sub-list for method input_type
 	35,  // [35:35] is the sub-list for extension type_name
 	35,  // [35:35] is the sub-list for extension extendee
 	0,   // [0:35] is the sub-list for field type_name
@@ -3596,6 +3601,7 @@ func file_rattan_registry_v1_registry_proto_init() {
 	file_rattan_registry_v1_history_proto_init()
 	file_rattan_registry_v1_record_proto_init()
 	file_rattan_registry_v1_roll_proto_init()
+	file_rattan_registry_v1_rollout_proto_init()
 	file_rattan_registry_v1_source_proto_init()
 	file_rattan_registry_v1_task_proto_init()
 	type x struct{}

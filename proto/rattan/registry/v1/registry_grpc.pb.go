@@ -39,6 +39,7 @@ const (
 	RegistryService_PutProxyGroup_FullMethodName       = "/rattan.registry.v1.RegistryService/PutProxyGroup"
 	RegistryService_UpdateProxyGroup_FullMethodName    = "/rattan.registry.v1.RegistryService/UpdateProxyGroup"
 	RegistryService_DeleteProxyGroup_FullMethodName    = "/rattan.registry.v1.RegistryService/DeleteProxyGroup"
+	RegistryService_PromoteProxyGroup_FullMethodName   = "/rattan.registry.v1.RegistryService/PromoteProxyGroup"
 	RegistryService_GetCertificate_FullMethodName      = "/rattan.registry.v1.RegistryService/GetCertificate"
 	RegistryService_ListCertificates_FullMethodName    = "/rattan.registry.v1.RegistryService/ListCertificates"
 	RegistryService_PutCertificate_FullMethodName      = "/rattan.registry.v1.RegistryService/PutCertificate"
@@ -134,6 +135,8 @@ type RegistryServiceClient interface {
 	UpdateProxyGroup(ctx context.Context, in *UpdateProxyGroupRequest, opts ...grpc.CallOption) (*ProxyGroup, error)
 	// DeleteProxyGroup deletes a proxy group and its derived ACLs. Its agents keep their last config.
 	DeleteProxyGroup(ctx context.Context, in *DeleteProxyGroupRequest, opts ...grpc.CallOption) (*DeleteResponse, error)
+	// PromoteProxyGroup sends the changes of a group's rollout to all its agents now, whatever the canaries say.
+	PromoteProxyGroup(ctx context.Context, in *PromoteProxyGroupRequest, opts ...grpc.CallOption) (*PromoteProxyGroupResponse, error)
 	// GetCertificate returns one certificate.
 	GetCertificate(ctx context.Context, in *GetCertificateRequest, opts ...grpc.CallOption) (*Certificate, error)
 	// ListCertificates returns one page of certificates, sorted by id.
@@ -431,6 +434,16 @@ func (c *registryServiceClient) DeleteProxyGroup(ctx context.Context, in *Delete
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeleteResponse)
 	err := c.cc.Invoke(ctx, RegistryService_DeleteProxyGroup_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *registryServiceClient) PromoteProxyGroup(ctx context.Context, in *PromoteProxyGroupRequest, opts ...grpc.CallOption) (*PromoteProxyGroupResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PromoteProxyGroupResponse)
+	err := c.cc.Invoke(ctx, RegistryService_PromoteProxyGroup_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -950,6 +963,8 @@ type RegistryServiceServer interface {
 	UpdateProxyGroup(context.Context, *UpdateProxyGroupRequest) (*ProxyGroup, error)
 	// DeleteProxyGroup deletes a proxy group and its derived ACLs. Its agents keep their last config.
 	DeleteProxyGroup(context.Context, *DeleteProxyGroupRequest) (*DeleteResponse, error)
+	// PromoteProxyGroup sends the changes of a group's rollout to all its agents now, whatever the canaries say.
+	PromoteProxyGroup(context.Context, *PromoteProxyGroupRequest) (*PromoteProxyGroupResponse, error)
 	// GetCertificate returns one certificate.
 	GetCertificate(context.Context, *GetCertificateRequest) (*Certificate, error)
 	// ListCertificates returns one page of certificates, sorted by id.
@@ -1112,6 +1127,9 @@ func (UnimplementedRegistryServiceServer) UpdateProxyGroup(context.Context, *Upd
 }
 func (UnimplementedRegistryServiceServer) DeleteProxyGroup(context.Context, *DeleteProxyGroupRequest) (*DeleteResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteProxyGroup not implemented")
+}
+func (UnimplementedRegistryServiceServer) PromoteProxyGroup(context.Context, *PromoteProxyGroupRequest) (*PromoteProxyGroupResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PromoteProxyGroup not implemented")
 }
 func (UnimplementedRegistryServiceServer) GetCertificate(context.Context, *GetCertificateRequest) (*Certificate, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCertificate not implemented")
@@ -1610,6 +1628,24 @@ func _RegistryService_DeleteProxyGroup_Handler(srv interface{}, ctx context.Cont
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RegistryServiceServer).DeleteProxyGroup(ctx, req.(*DeleteProxyGroupRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RegistryService_PromoteProxyGroup_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PromoteProxyGroupRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegistryServiceServer).PromoteProxyGroup(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegistryService_PromoteProxyGroup_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegistryServiceServer).PromoteProxyGroup(ctx, req.(*PromoteProxyGroupRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -2356,6 +2392,10 @@ var RegistryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteProxyGroup",
 			Handler:    _RegistryService_DeleteProxyGroup_Handler,
+		},
+		{
+			MethodName: "PromoteProxyGroup",
+			Handler:    _RegistryService_PromoteProxyGroup_Handler,
 		},
 		{
 			MethodName: "GetCertificate",

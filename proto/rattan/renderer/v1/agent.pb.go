@@ -42,6 +42,8 @@ const (
 	Agent_STATE_DISCONNECTED Agent_State = 5
 	// Its renderer is out of touch, or it is moving to another. The other fields are from before that.
 	Agent_STATE_UNKNOWN Agent_State = 6
+	// It runs what it should, which lacks the config changes that are with its group's canaries.
+	Agent_STATE_STAGED Agent_State = 7
 )
 
 // Enum value maps for Agent_State.
@@ -54,6 +56,7 @@ var (
 		4: "STATE_WAITING",
 		5: "STATE_DISCONNECTED",
 		6: "STATE_UNKNOWN",
+		7: "STATE_STAGED",
 	}
 	Agent_State_value = map[string]int32{
 		"STATE_UNSPECIFIED":  0,
@@ -63,6 +66,7 @@ var (
 		"STATE_WAITING":      4,
 		"STATE_DISCONNECTED": 5,
 		"STATE_UNKNOWN":      6,
+		"STATE_STAGED":       7,
 	}
 )
 
@@ -102,7 +106,7 @@ type Agent struct {
 	Target string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
 	// How what it runs compares with what it should.
 	State Agent_State `protobuf:"varint,3,opt,name=state,proto3,enum=rattan.renderer.v1.Agent_State" json:"state,omitempty"`
-	// Why it is rejected, waiting or unknown.
+	// Why it is rejected, waiting, staged or unknown.
 	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// The store revision that it should run.
 	DesiredRevision int64 `protobuf:"varint,5,opt,name=desired_revision,json=desiredRevision,proto3" json:"desired_revision,omitempty"`
@@ -135,7 +139,9 @@ type Agent struct {
 	// How many bytes they had.
 	BytesSent int64 `protobuf:"varint,19,opt,name=bytes_sent,json=bytesSent,proto3" json:"bytes_sent,omitempty"`
 	// The id of the renderer that it is, or last was, connected to.
-	Renderer      string `protobuf:"bytes,20,opt,name=renderer,proto3" json:"renderer,omitempty"`
+	Renderer string `protobuf:"bytes,20,opt,name=renderer,proto3" json:"renderer,omitempty"`
+	// It gets its group's config changes first.
+	Canary        bool `protobuf:"varint,21,opt,name=canary,proto3" json:"canary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,6 +316,13 @@ func (x *Agent) GetRenderer() string {
 	return ""
 }
 
+func (x *Agent) GetCanary() bool {
+	if x != nil {
+		return x.Canary
+	}
+	return false
+}
+
 // Renderer is one running renderer.
 type Renderer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -378,7 +391,7 @@ var File_rattan_renderer_v1_agent_proto protoreflect.FileDescriptor
 
 const file_rattan_renderer_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x1erattan/renderer/v1/agent.proto\x12\x12rattan.renderer.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1erattan/types/v1/position.proto\"\xe6\x06\n" +
+	"\x1erattan/renderer/v1/agent.proto\x12\x12rattan.renderer.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1erattan/types/v1/position.proto\"\x90\a\n" +
 	"\x05Agent\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x125\n" +
@@ -403,7 +416,8 @@ const file_rattan_renderer_v1_agent_proto_rawDesc = "" +
 	"\fupdates_sent\x18\x12 \x01(\x03R\vupdatesSent\x12\x1d\n" +
 	"\n" +
 	"bytes_sent\x18\x13 \x01(\x03R\tbytesSent\x12\x1a\n" +
-	"\brenderer\x18\x14 \x01(\tR\brenderer\"\x94\x01\n" +
+	"\brenderer\x18\x14 \x01(\tR\brenderer\x12\x16\n" +
+	"\x06canary\x18\x15 \x01(\bR\x06canary\"\xa6\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -412,7 +426,8 @@ const file_rattan_renderer_v1_agent_proto_rawDesc = "" +
 	"\x0eSTATE_REJECTED\x10\x03\x12\x11\n" +
 	"\rSTATE_WAITING\x10\x04\x12\x16\n" +
 	"\x12STATE_DISCONNECTED\x10\x05\x12\x11\n" +
-	"\rSTATE_UNKNOWN\x10\x06\"\x93\x01\n" +
+	"\rSTATE_UNKNOWN\x10\x06\x12\x10\n" +
+	"\fSTATE_STAGED\x10\a\"\x93\x01\n" +
 	"\bRenderer\x126\n" +
 	"\x02id\x18\x01 \x01(\tB&\xbaH#r!\x18\x80\x012\x1c^[A-Za-z0-9][A-Za-z0-9._-]*$R\x02id\x125\n" +
 	"\bposition\x18\x02 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\x12\x18\n" +

@@ -29,7 +29,9 @@ const (
 type RenderGroupRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The group's id.
-	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// During a rollout, the files of the agents that are not canaries, in place of the newest.
+	Stable        bool `protobuf:"varint,2,opt,name=stable,proto3" json:"stable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -71,6 +73,13 @@ func (x *RenderGroupRequest) GetId() string {
 	return ""
 }
 
+func (x *RenderGroupRequest) GetStable() bool {
+	if x != nil {
+		return x.Stable
+	}
+	return false
+}
+
 // RenderGroupResponse is up to 1 MiB of one file. Files come in the order of their names.
 type RenderGroupResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -81,7 +90,9 @@ type RenderGroupResponse struct {
 	// The position that the files were rendered at.
 	Position *v1.Position `protobuf:"bytes,3,opt,name=position,proto3" json:"position,omitempty"`
 	// The digest of all the files.
-	Digest        string `protobuf:"bytes,4,opt,name=digest,proto3" json:"digest,omitempty"`
+	Digest string `protobuf:"bytes,4,opt,name=digest,proto3" json:"digest,omitempty"`
+	// Which of the group's agents are sent these files.
+	Stage         Stage `protobuf:"varint,5,opt,name=stage,proto3,enum=rattan.renderer.v1.Stage" json:"stage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -142,6 +153,13 @@ func (x *RenderGroupResponse) GetDigest() string {
 		return x.Digest
 	}
 	return ""
+}
+
+func (x *RenderGroupResponse) GetStage() Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return Stage_STAGE_UNSPECIFIED
 }
 
 // RenderEnsembleRequest names an ensemble.
@@ -755,7 +773,10 @@ type WaitForAgentsResponse struct {
 	// How many are in STATE_UNKNOWN. Each is waited for, as pending, for its first 10 seconds in it.
 	Unknown int32 `protobuf:"varint,6,opt,name=unknown,proto3" json:"unknown,omitempty"`
 	// Why agents of other renderers may be missing; empty if none can be.
-	Incomplete    string `protobuf:"bytes,7,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
+	Incomplete string `protobuf:"bytes,7,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
+	// How many are not sent it yet, since it is in a rollout. They are waited for, unless a canary
+	// has rejected it.
+	Staged        int32 `protobuf:"varint,8,opt,name=staged,proto3" json:"staged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -839,18 +860,27 @@ func (x *WaitForAgentsResponse) GetIncomplete() string {
 	return ""
 }
 
+func (x *WaitForAgentsResponse) GetStaged() int32 {
+	if x != nil {
+		return x.Staged
+	}
+	return 0
+}
+
 var File_rattan_renderer_v1_renderer_proto protoreflect.FileDescriptor
 
 const file_rattan_renderer_v1_renderer_proto_rawDesc = "" +
 	"\n" +
-	"!rattan/renderer/v1/renderer.proto\x12\x12rattan.renderer.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1erattan/renderer/v1/agent.proto\x1a\x1erattan/renderer/v1/route.proto\x1a\x1frattan/renderer/v1/stream.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1erattan/types/v1/position.proto\",\n" +
+	"!rattan/renderer/v1/renderer.proto\x12\x12rattan.renderer.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1erattan/renderer/v1/agent.proto\x1a rattan/renderer/v1/explain.proto\x1a\x1erattan/renderer/v1/route.proto\x1a\x1frattan/renderer/v1/stream.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1erattan/types/v1/position.proto\"D\n" +
 	"\x12RenderGroupRequest\x12\x16\n" +
-	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\x8c\x01\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12\x16\n" +
+	"\x06stable\x18\x02 \x01(\bR\x06stable\"\xbd\x01\n" +
 	"\x13RenderGroupResponse\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x125\n" +
 	"\bposition\x18\x03 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\x12\x16\n" +
-	"\x06digest\x18\x04 \x01(\tR\x06digest\"/\n" +
+	"\x06digest\x18\x04 \x01(\tR\x06digest\x12/\n" +
+	"\x05stage\x18\x05 \x01(\x0e2\x19.rattan.renderer.v1.StageR\x05stage\"/\n" +
 	"\x15RenderEnsembleRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\x8f\x01\n" +
 	"\x16RenderEnsembleResponse\x12\x12\n" +
@@ -894,7 +924,7 @@ const file_rattan_renderer_v1_renderer_proto_rawDesc = "" +
 	"\x14WaitForAgentsRequest\x12#\n" +
 	"\brevision\x18\x01 \x01(\x03B\a\xbaH\x04\"\x02(\x00R\brevision\x12B\n" +
 	"\atimeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationB\r\xbaH\n" +
-	"\xaa\x01\a\"\x03\b\x90\x1c*\x00R\atimeout\"\xea\x01\n" +
+	"\xaa\x01\a\"\x03\b\x90\x1c*\x00R\atimeout\"\x82\x02\n" +
 	"\x15WaitForAgentsResponse\x12\x1a\n" +
 	"\bcomplete\x18\x01 \x01(\bR\bcomplete\x121\n" +
 	"\x06agents\x18\x02 \x03(\v2\x19.rattan.renderer.v1.AgentR\x06agents\x12\x12\n" +
@@ -904,7 +934,8 @@ const file_rattan_renderer_v1_renderer_proto_rawDesc = "" +
 	"\aunknown\x18\x06 \x01(\x05R\aunknown\x12\x1e\n" +
 	"\n" +
 	"incomplete\x18\a \x01(\tR\n" +
-	"incomplete2\xed\x06\n" +
+	"incomplete\x12\x16\n" +
+	"\x06staged\x18\b \x01(\x05R\x06staged2\xfa\a\n" +
 	"\x0fRendererService\x12a\n" +
 	"\tSubscribe\x12$.rattan.renderer.v1.SubscribeRequest\x1a%.rattan.renderer.v1.SubscribeResponse\"\x03\x90\x02\x01(\x010\x01\x12\x83\x01\n" +
 	"\vRenderGroup\x12&.rattan.renderer.v1.RenderGroupRequest\x1a'.rattan.renderer.v1.RenderGroupResponse\"!\x82\xd3\xe4\x93\x02\x18\x12\x16/v1/groups/{id}:render\x90\x02\x010\x01\x12\x8f\x01\n" +
@@ -912,7 +943,8 @@ const file_rattan_renderer_v1_renderer_proto_rawDesc = "" +
 	"\x0fPreviewTemplate\x12*.rattan.renderer.v1.PreviewTemplateRequest\x1a+.rattan.renderer.v1.PreviewTemplateResponse\"\x03\x90\x02\x010\x01\x12r\n" +
 	"\n" +
 	"ListRoutes\x12%.rattan.renderer.v1.ListRoutesRequest\x1a&.rattan.renderer.v1.ListRoutesResponse\"\x15\x82\xd3\xe4\x93\x02\f\x12\n" +
-	"/v1/routes\x90\x02\x01\x12r\n" +
+	"/v1/routes\x90\x02\x01\x12\x8a\x01\n" +
+	"\aExplain\x12\".rattan.renderer.v1.ExplainRequest\x1a#.rattan.renderer.v1.ExplainResponse\"6\x82\xd3\xe4\x93\x02-:\x01*Z\x14\x12\x12/v1/routes:explain\"\x12/v1/routes:explain\x90\x02\x01\x12r\n" +
 	"\n" +
 	"ListAgents\x12%.rattan.renderer.v1.ListAgentsRequest\x1a&.rattan.renderer.v1.ListAgentsResponse\"\x15\x82\xd3\xe4\x93\x02\f\x12\n" +
 	"/v1/agents\x90\x02\x01\x12\x83\x01\n" +
@@ -945,46 +977,52 @@ var file_rattan_renderer_v1_renderer_proto_goTypes = []any{
 	(*WaitForAgentsRequest)(nil),    // 10: rattan.renderer.v1.WaitForAgentsRequest
 	(*WaitForAgentsResponse)(nil),   // 11: rattan.renderer.v1.WaitForAgentsResponse
 	(*v1.Position)(nil),             // 12: rattan.types.v1.Position
-	(*v1.Finding)(nil),              // 13: rattan.types.v1.Finding
-	(Route_Origin)(0),               // 14: rattan.renderer.v1.Route.Origin
-	(*Route)(nil),                   // 15: rattan.renderer.v1.Route
-	(*Agent)(nil),                   // 16: rattan.renderer.v1.Agent
-	(*Renderer)(nil),                // 17: rattan.renderer.v1.Renderer
-	(*durationpb.Duration)(nil),     // 18: google.protobuf.Duration
-	(*SubscribeRequest)(nil),        // 19: rattan.renderer.v1.SubscribeRequest
-	(*SubscribeResponse)(nil),       // 20: rattan.renderer.v1.SubscribeResponse
+	(Stage)(0),                      // 13: rattan.renderer.v1.Stage
+	(*v1.Finding)(nil),              // 14: rattan.types.v1.Finding
+	(Route_Origin)(0),               // 15: rattan.renderer.v1.Route.Origin
+	(*Route)(nil),                   // 16: rattan.renderer.v1.Route
+	(*Agent)(nil),                   // 17: rattan.renderer.v1.Agent
+	(*Renderer)(nil),                // 18: rattan.renderer.v1.Renderer
+	(*durationpb.Duration)(nil),     // 19: google.protobuf.Duration
+	(*SubscribeRequest)(nil),        // 20: rattan.renderer.v1.SubscribeRequest
+	(*ExplainRequest)(nil),          // 21: rattan.renderer.v1.ExplainRequest
+	(*SubscribeResponse)(nil),       // 22: rattan.renderer.v1.SubscribeResponse
+	(*ExplainResponse)(nil),         // 23: rattan.renderer.v1.ExplainResponse
 }
 var file_rattan_renderer_v1_renderer_proto_depIdxs = []int32{
 	12, // 0: rattan.renderer.v1.RenderGroupResponse.position:type_name -> rattan.types.v1.Position
-	12, // 1: rattan.renderer.v1.RenderEnsembleResponse.position:type_name -> rattan.types.v1.Position
-	13, // 2: rattan.renderer.v1.PreviewTemplateResponse.findings:type_name -> rattan.types.v1.Finding
-	12, // 3: rattan.renderer.v1.PreviewTemplateResponse.position:type_name -> rattan.types.v1.Position
-	14, // 4: rattan.renderer.v1.ListRoutesRequest.origin:type_name -> rattan.renderer.v1.Route.Origin
-	15, // 5: rattan.renderer.v1.ListRoutesResponse.routes:type_name -> rattan.renderer.v1.Route
-	16, // 6: rattan.renderer.v1.ListAgentsResponse.agents:type_name -> rattan.renderer.v1.Agent
-	12, // 7: rattan.renderer.v1.ListAgentsResponse.position:type_name -> rattan.types.v1.Position
-	17, // 8: rattan.renderer.v1.ListAgentsResponse.renderers:type_name -> rattan.renderer.v1.Renderer
-	18, // 9: rattan.renderer.v1.WaitForAgentsRequest.timeout:type_name -> google.protobuf.Duration
-	16, // 10: rattan.renderer.v1.WaitForAgentsResponse.agents:type_name -> rattan.renderer.v1.Agent
-	19, // 11: rattan.renderer.v1.RendererService.Subscribe:input_type -> rattan.renderer.v1.SubscribeRequest
-	0,  // 12: rattan.renderer.v1.RendererService.RenderGroup:input_type -> rattan.renderer.v1.RenderGroupRequest
-	2,  // 13: rattan.renderer.v1.RendererService.RenderEnsemble:input_type -> rattan.renderer.v1.RenderEnsembleRequest
-	4,  // 14: rattan.renderer.v1.RendererService.PreviewTemplate:input_type -> rattan.renderer.v1.PreviewTemplateRequest
-	6,  // 15: rattan.renderer.v1.RendererService.ListRoutes:input_type -> rattan.renderer.v1.ListRoutesRequest
-	8,  // 16: rattan.renderer.v1.RendererService.ListAgents:input_type -> rattan.renderer.v1.ListAgentsRequest
-	10, // 17: rattan.renderer.v1.RendererService.WaitForAgents:input_type -> rattan.renderer.v1.WaitForAgentsRequest
-	20, // 18: rattan.renderer.v1.RendererService.Subscribe:output_type -> rattan.renderer.v1.SubscribeResponse
-	1,  // 19: rattan.renderer.v1.RendererService.RenderGroup:output_type -> rattan.renderer.v1.RenderGroupResponse
-	3,  // 20: rattan.renderer.v1.RendererService.RenderEnsemble:output_type -> rattan.renderer.v1.RenderEnsembleResponse
-	5,  // 21: rattan.renderer.v1.RendererService.PreviewTemplate:output_type -> rattan.renderer.v1.PreviewTemplateResponse
-	7,  // 22: rattan.renderer.v1.RendererService.ListRoutes:output_type -> rattan.renderer.v1.ListRoutesResponse
-	9,  // 23: rattan.renderer.v1.RendererService.ListAgents:output_type -> rattan.renderer.v1.ListAgentsResponse
-	11, // 24: rattan.renderer.v1.RendererService.WaitForAgents:output_type -> rattan.renderer.v1.WaitForAgentsResponse
-	18, // [18:25] is the sub-list for method output_type
-	11, // [11:18] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	13, // 1: rattan.renderer.v1.RenderGroupResponse.stage:type_name -> rattan.renderer.v1.Stage
+	12, // 2: rattan.renderer.v1.RenderEnsembleResponse.position:type_name -> rattan.types.v1.Position
+	14, // 3: rattan.renderer.v1.PreviewTemplateResponse.findings:type_name -> rattan.types.v1.Finding
+	12, // 4: rattan.renderer.v1.PreviewTemplateResponse.position:type_name -> rattan.types.v1.Position
+	15, // 5: rattan.renderer.v1.ListRoutesRequest.origin:type_name -> rattan.renderer.v1.Route.Origin
+	16, // 6: rattan.renderer.v1.ListRoutesResponse.routes:type_name -> rattan.renderer.v1.Route
+	17, // 7: rattan.renderer.v1.ListAgentsResponse.agents:type_name -> rattan.renderer.v1.Agent
+	12, // 8: rattan.renderer.v1.ListAgentsResponse.position:type_name -> rattan.types.v1.Position
+	18, // 9: rattan.renderer.v1.ListAgentsResponse.renderers:type_name -> rattan.renderer.v1.Renderer
+	19, // 10: rattan.renderer.v1.WaitForAgentsRequest.timeout:type_name -> google.protobuf.Duration
+	17, // 11: rattan.renderer.v1.WaitForAgentsResponse.agents:type_name -> rattan.renderer.v1.Agent
+	20, // 12: rattan.renderer.v1.RendererService.Subscribe:input_type -> rattan.renderer.v1.SubscribeRequest
+	0,  // 13: rattan.renderer.v1.RendererService.RenderGroup:input_type -> rattan.renderer.v1.RenderGroupRequest
+	2,  // 14: rattan.renderer.v1.RendererService.RenderEnsemble:input_type -> rattan.renderer.v1.RenderEnsembleRequest
+	4,  // 15: rattan.renderer.v1.RendererService.PreviewTemplate:input_type -> rattan.renderer.v1.PreviewTemplateRequest
+	6,  // 16: rattan.renderer.v1.RendererService.ListRoutes:input_type -> rattan.renderer.v1.ListRoutesRequest
+	21, // 17: rattan.renderer.v1.RendererService.Explain:input_type -> rattan.renderer.v1.ExplainRequest
+	8,  // 18: rattan.renderer.v1.RendererService.ListAgents:input_type -> rattan.renderer.v1.ListAgentsRequest
+	10, // 19: rattan.renderer.v1.RendererService.WaitForAgents:input_type -> rattan.renderer.v1.WaitForAgentsRequest
+	22, // 20: rattan.renderer.v1.RendererService.Subscribe:output_type -> rattan.renderer.v1.SubscribeResponse
+	1,  // 21: rattan.renderer.v1.RendererService.RenderGroup:output_type -> rattan.renderer.v1.RenderGroupResponse
+	3,  // 22: rattan.renderer.v1.RendererService.RenderEnsemble:output_type -> rattan.renderer.v1.RenderEnsembleResponse
+	5,  // 23: rattan.renderer.v1.RendererService.PreviewTemplate:output_type -> rattan.renderer.v1.PreviewTemplateResponse
+	7,  // 24: rattan.renderer.v1.RendererService.ListRoutes:output_type -> rattan.renderer.v1.ListRoutesResponse
+	23, // 25: rattan.renderer.v1.RendererService.Explain:output_type -> rattan.renderer.v1.ExplainResponse
+	9,  // 26: rattan.renderer.v1.RendererService.ListAgents:output_type -> rattan.renderer.v1.ListAgentsResponse
+	11, // 27: rattan.renderer.v1.RendererService.WaitForAgents:output_type -> rattan.renderer.v1.WaitForAgentsResponse
+	20, // [20:28] is the sub-list for method output_type
+	12, // [12:20] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_rattan_renderer_v1_renderer_proto_init() }
@@ -993,6 +1031,7 @@ func file_rattan_renderer_v1_renderer_proto_init() {
 		return
 	}
 	file_rattan_renderer_v1_agent_proto_init()
+	file_rattan_renderer_v1_explain_proto_init()
 	file_rattan_renderer_v1_route_proto_init()
 	file_rattan_renderer_v1_stream_proto_init()
 	type x struct{}

@@ -24,6 +24,7 @@ const (
 	RendererService_RenderEnsemble_FullMethodName  = "/rattan.renderer.v1.RendererService/RenderEnsemble"
 	RendererService_PreviewTemplate_FullMethodName = "/rattan.renderer.v1.RendererService/PreviewTemplate"
 	RendererService_ListRoutes_FullMethodName      = "/rattan.renderer.v1.RendererService/ListRoutes"
+	RendererService_Explain_FullMethodName         = "/rattan.renderer.v1.RendererService/Explain"
 	RendererService_ListAgents_FullMethodName      = "/rattan.renderer.v1.RendererService/ListAgents"
 	RendererService_WaitForAgents_FullMethodName   = "/rattan.renderer.v1.RendererService/WaitForAgents"
 )
@@ -51,6 +52,8 @@ type RendererServiceClient interface {
 	// ListRoutes returns one page of the routes in the files that agents are sent, with where each
 	// came from. They are sorted by group, and those of a template are in the order of its output.
 	ListRoutes(ctx context.Context, in *ListRoutesRequest, opts ...grpc.CallOption) (*ListRoutesResponse, error)
+	// Explain says what the proxies would do with a request, and why, from the files that they are sent.
+	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
 	// ListAgents returns one page of the agents that are connected or lately were, to any
 	// renderer, sorted by target and id.
 	ListAgents(ctx context.Context, in *ListAgentsRequest, opts ...grpc.CallOption) (*ListAgentsResponse, error)
@@ -147,6 +150,16 @@ func (c *rendererServiceClient) ListRoutes(ctx context.Context, in *ListRoutesRe
 	return out, nil
 }
 
+func (c *rendererServiceClient) Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExplainResponse)
+	err := c.cc.Invoke(ctx, RendererService_Explain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *rendererServiceClient) ListAgents(ctx context.Context, in *ListAgentsRequest, opts ...grpc.CallOption) (*ListAgentsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListAgentsResponse)
@@ -190,6 +203,8 @@ type RendererServiceServer interface {
 	// ListRoutes returns one page of the routes in the files that agents are sent, with where each
 	// came from. They are sorted by group, and those of a template are in the order of its output.
 	ListRoutes(context.Context, *ListRoutesRequest) (*ListRoutesResponse, error)
+	// Explain says what the proxies would do with a request, and why, from the files that they are sent.
+	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
 	// ListAgents returns one page of the agents that are connected or lately were, to any
 	// renderer, sorted by target and id.
 	ListAgents(context.Context, *ListAgentsRequest) (*ListAgentsResponse, error)
@@ -220,6 +235,9 @@ func (UnimplementedRendererServiceServer) PreviewTemplate(*PreviewTemplateReques
 }
 func (UnimplementedRendererServiceServer) ListRoutes(context.Context, *ListRoutesRequest) (*ListRoutesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListRoutes not implemented")
+}
+func (UnimplementedRendererServiceServer) Explain(context.Context, *ExplainRequest) (*ExplainResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
 }
 func (UnimplementedRendererServiceServer) ListAgents(context.Context, *ListAgentsRequest) (*ListAgentsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListAgents not implemented")
@@ -306,6 +324,24 @@ func _RendererService_ListRoutes_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RendererService_Explain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RendererServiceServer).Explain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RendererService_Explain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RendererServiceServer).Explain(ctx, req.(*ExplainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RendererService_ListAgents_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListAgentsRequest)
 	if err := dec(in); err != nil {
@@ -352,6 +388,10 @@ var RendererService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListRoutes",
 			Handler:    _RendererService_ListRoutes_Handler,
+		},
+		{
+			MethodName: "Explain",
+			Handler:    _RendererService_Explain_Handler,
 		},
 		{
 			MethodName: "ListAgents",

@@ -21,6 +21,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Stage tells a group's agents apart while its config changes are rolled out.
+type Stage int32
+
+const (
+	// All agents.
+	Stage_STAGE_UNSPECIFIED Stage = 0
+	// The canaries, which have the newest config.
+	Stage_STAGE_CANARY Stage = 1
+	// The others, which have the config from before the rollout.
+	Stage_STAGE_STABLE Stage = 2
+)
+
+// Enum value maps for Stage.
+var (
+	Stage_name = map[int32]string{
+		0: "STAGE_UNSPECIFIED",
+		1: "STAGE_CANARY",
+		2: "STAGE_STABLE",
+	}
+	Stage_value = map[string]int32{
+		"STAGE_UNSPECIFIED": 0,
+		"STAGE_CANARY":      1,
+		"STAGE_STABLE":      2,
+	}
+)
+
+func (x Stage) Enum() *Stage {
+	p := new(Stage)
+	*p = x
+	return p
+}
+
+func (x Stage) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Stage) Descriptor() protoreflect.EnumDescriptor {
+	return file_rattan_renderer_v1_route_proto_enumTypes[0].Descriptor()
+}
+
+func (Stage) Type() protoreflect.EnumType {
+	return &file_rattan_renderer_v1_route_proto_enumTypes[0]
+}
+
+func (x Stage) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Stage.Descriptor instead.
+func (Stage) EnumDescriptor() ([]byte, []int) {
+	return file_rattan_renderer_v1_route_proto_rawDescGZIP(), []int{0}
+}
+
 // Origin says where a route's rule came from.
 type Route_Origin int32
 
@@ -70,11 +123,11 @@ func (x Route_Origin) String() string {
 }
 
 func (Route_Origin) Descriptor() protoreflect.EnumDescriptor {
-	return file_rattan_renderer_v1_route_proto_enumTypes[0].Descriptor()
+	return file_rattan_renderer_v1_route_proto_enumTypes[1].Descriptor()
 }
 
 func (Route_Origin) Type() protoreflect.EnumType {
-	return &file_rattan_renderer_v1_route_proto_enumTypes[0]
+	return &file_rattan_renderer_v1_route_proto_enumTypes[1]
 }
 
 func (x Route_Origin) Number() protoreflect.EnumNumber {
@@ -112,6 +165,8 @@ type Route struct {
 	TemplateLine int32 `protobuf:"varint,10,opt,name=template_line,json=templateLine,proto3" json:"template_line,omitempty"`
 	// The line of the template's output that has the condition, from 1.
 	OutputLine int32 `protobuf:"varint,11,opt,name=output_line,json=outputLine,proto3" json:"output_line,omitempty"`
+	// Which of the group's agents are sent the route.
+	Stage Stage `protobuf:"varint,30,opt,name=stage,proto3,enum=rattan.renderer.v1.Stage" json:"stage,omitempty"`
 	// The backend's part of a split, of which each part is a route; 0 if there is no split.
 	Weight uint32 `protobuf:"varint,12,opt,name=weight,proto3" json:"weight,omitempty"`
 	// The names of what the ACL's policy does, such as "auth" and "rate".
@@ -227,6 +282,13 @@ func (x *Route) GetOutputLine() int32 {
 	return 0
 }
 
+func (x *Route) GetStage() Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return Stage_STAGE_UNSPECIFIED
+}
+
 func (x *Route) GetWeight() uint32 {
 	if x != nil {
 		return x.Weight
@@ -245,7 +307,7 @@ var File_rattan_renderer_v1_route_proto protoreflect.FileDescriptor
 
 const file_rattan_renderer_v1_route_proto_rawDesc = "" +
 	"\n" +
-	"\x1erattan/renderer/v1/route.proto\x12\x12rattan.renderer.v1\"\xf1\x03\n" +
+	"\x1erattan/renderer/v1/route.proto\x12\x12rattan.renderer.v1\"\xa2\x04\n" +
 	"\x05Route\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x128\n" +
 	"\x06origin\x18\x02 \x01(\x0e2 .rattan.renderer.v1.Route.OriginR\x06origin\x12\x10\n" +
@@ -259,7 +321,8 @@ const file_rattan_renderer_v1_route_proto_rawDesc = "" +
 	"\rtemplate_line\x18\n" +
 	" \x01(\x05R\ftemplateLine\x12\x1f\n" +
 	"\voutput_line\x18\v \x01(\x05R\n" +
-	"outputLine\x12\x16\n" +
+	"outputLine\x12/\n" +
+	"\x05stage\x18\x1e \x01(\x0e2\x19.rattan.renderer.v1.StageR\x05stage\x12\x16\n" +
 	"\x06weight\x18\f \x01(\rR\x06weight\x12\x1a\n" +
 	"\bpolicies\x18\r \x03(\tR\bpolicies\"~\n" +
 	"\x06Origin\x12\x16\n" +
@@ -269,7 +332,11 @@ const file_rattan_renderer_v1_route_proto_rawDesc = "" +
 	"\x0eORIGIN_DEFAULT\x10\x03\x12\x13\n" +
 	"\x0fORIGIN_TEMPLATE\x10\x04\x12\x0e\n" +
 	"\n" +
-	"ORIGIN_TCP\x10\x05BBZ@github.com/rattan-dev/rattan/proto/rattan/renderer/v1;rendererv1b\x06proto3"
+	"ORIGIN_TCP\x10\x05*B\n" +
+	"\x05Stage\x12\x15\n" +
+	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fSTAGE_CANARY\x10\x01\x12\x10\n" +
+	"\fSTAGE_STABLE\x10\x02BBZ@github.com/rattan-dev/rattan/proto/rattan/renderer/v1;rendererv1b\x06proto3"
 
 var (
 	file_rattan_renderer_v1_route_proto_rawDescOnce sync.Once
@@ -283,19 +350,21 @@ func file_rattan_renderer_v1_route_proto_rawDescGZIP() []byte {
 	return file_rattan_renderer_v1_route_proto_rawDescData
 }
 
-var file_rattan_renderer_v1_route_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_rattan_renderer_v1_route_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_rattan_renderer_v1_route_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_rattan_renderer_v1_route_proto_goTypes = []any{
-	(Route_Origin)(0), // 0: rattan.renderer.v1.Route.Origin
-	(*Route)(nil),     // 1: rattan.renderer.v1.Route
+	(Stage)(0),        // 0: rattan.renderer.v1.Stage
+	(Route_Origin)(0), // 1: rattan.renderer.v1.Route.Origin
+	(*Route)(nil),     // 2: rattan.renderer.v1.Route
 }
 var file_rattan_renderer_v1_route_proto_depIdxs = []int32{
-	0, // 0: rattan.renderer.v1.Route.origin:type_name -> rattan.renderer.v1.Route.Origin
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	1, // 0: rattan.renderer.v1.Route.origin:type_name -> rattan.renderer.v1.Route.Origin
+	0, // 1: rattan.renderer.v1.Route.stage:type_name -> rattan.renderer.v1.Stage
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_rattan_renderer_v1_route_proto_init() }
@@ -308,7 +377,7 @@ func file_rattan_renderer_v1_route_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rattan_renderer_v1_route_proto_rawDesc), len(file_rattan_renderer_v1_route_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   1,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -274,7 +274,9 @@ type Report struct {
 	// How often it has found the program's state altered, and repaired it.
 	Repairs int64 `protobuf:"varint,9,opt,name=repairs,proto3" json:"repairs,omitempty"`
 	// From the agent of an ensemble's member: what its server does.
-	Member        *v11.State `protobuf:"bytes,10,opt,name=member,proto3" json:"member,omitempty"`
+	Member *v11.State `protobuf:"bytes,10,opt,name=member,proto3" json:"member,omitempty"`
+	// Its answers to the last Inspect.
+	Inspections   []*Inspection `protobuf:"bytes,20,rep,name=inspections,proto3" json:"inspections,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -379,6 +381,187 @@ func (x *Report) GetMember() *v11.State {
 	return nil
 }
 
+func (x *Report) GetInspections() []*Inspection {
+	if x != nil {
+		return x.Inspections
+	}
+	return nil
+}
+
+// Inspect asks an agent how HAProxy sees the servers of some backends. It answers with a report.
+type Inspect struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The questions that are open.
+	Questions     []*Question `protobuf:"bytes,1,rep,name=questions,proto3" json:"questions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inspect) Reset() {
+	*x = Inspect{}
+	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inspect) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inspect) ProtoMessage() {}
+
+func (x *Inspect) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
+func (*Inspect) Descriptor() ([]byte, []int) {
+	return file_rattan_renderer_v1_stream_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Inspect) GetQuestions() []*Question {
+	if x != nil {
+		return x.Questions
+	}
+	return nil
+}
+
+// Question names a backend to look at.
+type Question struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Tells it from earlier questions about the same backend.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// What the backend belongs to: "groups/default".
+	Target string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	// The backend's name in the rendered files.
+	Backend       string `protobuf:"bytes,3,opt,name=backend,proto3" json:"backend,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Question) Reset() {
+	*x = Question{}
+	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Question) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Question) ProtoMessage() {}
+
+func (x *Question) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Question.ProtoReflect.Descriptor instead.
+func (*Question) Descriptor() ([]byte, []int) {
+	return file_rattan_renderer_v1_stream_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Question) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Question) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *Question) GetBackend() string {
+	if x != nil {
+		return x.Backend
+	}
+	return ""
+}
+
+// Inspection answers a question.
+type Inspection struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The question's id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The first 200 servers by their rendered names: empty for one that is up, and else what is wrong with it.
+	Servers map[string]string `protobuf:"bytes,2,rep,name=servers,proto3" json:"servers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Why HAProxy could not be asked, if it could not.
+	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inspection) Reset() {
+	*x = Inspection{}
+	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inspection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inspection) ProtoMessage() {}
+
+func (x *Inspection) ProtoReflect() protoreflect.Message {
+	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
+func (*Inspection) Descriptor() ([]byte, []int) {
+	return file_rattan_renderer_v1_stream_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Inspection) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Inspection) GetServers() map[string]string {
+	if x != nil {
+		return x.Servers
+	}
+	return nil
+}
+
+func (x *Inspection) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 // SubscribeResponse is a message to an agent.
 type SubscribeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -388,6 +571,7 @@ type SubscribeResponse struct {
 	//
 	//	*SubscribeResponse_Update
 	//	*SubscribeResponse_Heartbeat
+	//	*SubscribeResponse_Inspect
 	Message       isSubscribeResponse_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -395,7 +579,7 @@ type SubscribeResponse struct {
 
 func (x *SubscribeResponse) Reset() {
 	*x = SubscribeResponse{}
-	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[4]
+	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +591,7 @@ func (x *SubscribeResponse) String() string {
 func (*SubscribeResponse) ProtoMessage() {}
 
 func (x *SubscribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[4]
+	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +604,7 @@ func (x *SubscribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscribeResponse.ProtoReflect.Descriptor instead.
 func (*SubscribeResponse) Descriptor() ([]byte, []int) {
-	return file_rattan_renderer_v1_stream_proto_rawDescGZIP(), []int{4}
+	return file_rattan_renderer_v1_stream_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SubscribeResponse) GetMessage() isSubscribeResponse_Message {
@@ -448,6 +632,15 @@ func (x *SubscribeResponse) GetHeartbeat() *Heartbeat {
 	return nil
 }
 
+func (x *SubscribeResponse) GetInspect() *Inspect {
+	if x != nil {
+		if x, ok := x.Message.(*SubscribeResponse_Inspect); ok {
+			return x.Inspect
+		}
+	}
+	return nil
+}
+
 type isSubscribeResponse_Message interface {
 	isSubscribeResponse_Message()
 }
@@ -462,9 +655,16 @@ type SubscribeResponse_Heartbeat struct {
 	Heartbeat *Heartbeat `protobuf:"bytes,2,opt,name=heartbeat,proto3,oneof"`
 }
 
+type SubscribeResponse_Inspect struct {
+	// Questions about health.
+	Inspect *Inspect `protobuf:"bytes,3,opt,name=inspect,proto3,oneof"`
+}
+
 func (*SubscribeResponse_Update) isSubscribeResponse_Message() {}
 
 func (*SubscribeResponse_Heartbeat) isSubscribeResponse_Message() {}
+
+func (*SubscribeResponse_Inspect) isSubscribeResponse_Message() {}
 
 // Update is one part, of about 1 MiB, of a new version. An agent acts once it has the last part
 // and the digest of what it then holds is the version's.
@@ -489,7 +689,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[5]
+	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +701,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[5]
+	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +714,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_rattan_renderer_v1_stream_proto_rawDescGZIP(), []int{5}
+	return file_rattan_renderer_v1_stream_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Update) GetSequence() int64 {
@@ -572,7 +772,7 @@ type Heartbeat struct {
 
 func (x *Heartbeat) Reset() {
 	*x = Heartbeat{}
-	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[6]
+	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +784,7 @@ func (x *Heartbeat) String() string {
 func (*Heartbeat) ProtoMessage() {}
 
 func (x *Heartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[6]
+	mi := &file_rattan_renderer_v1_stream_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +797,7 @@ func (x *Heartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heartbeat.ProtoReflect.Descriptor instead.
 func (*Heartbeat) Descriptor() ([]byte, []int) {
-	return file_rattan_renderer_v1_stream_proto_rawDescGZIP(), []int{6}
+	return file_rattan_renderer_v1_stream_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Heartbeat) GetPosition() *v1.Position {
@@ -631,7 +831,7 @@ const file_rattan_renderer_v1_stream_proto_rawDesc = "" +
 	"\bstore_id\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\xff\x01R\astoreId\"a\n" +
 	"\aVersion\x12\x1f\n" +
 	"\x06digest\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18@R\x06digest\x125\n" +
-	"\bposition\x18\x02 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\"\xb1\x03\n" +
+	"\bposition\x18\x02 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\"\xfd\x03\n" +
 	"\x06Report\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x127\n" +
 	"\breceived\x18\x02 \x01(\v2\x1b.rattan.renderer.v1.VersionR\breceived\x12/\n" +
@@ -643,10 +843,26 @@ const file_rattan_renderer_v1_stream_proto_rawDesc = "" +
 	"\rreload_reason\x18\b \x01(\tB\b\xbaH\x05r\x03(\x80\bR\freloadReason\x12\x18\n" +
 	"\arepairs\x18\t \x01(\x03R\arepairs\x122\n" +
 	"\x06member\x18\n" +
-	" \x01(\v2\x1a.rattan.zookeeper.v1.StateR\x06member\"\x93\x01\n" +
+	" \x01(\v2\x1a.rattan.zookeeper.v1.StateR\x06member\x12J\n" +
+	"\vinspections\x18\x14 \x03(\v2\x1e.rattan.renderer.v1.InspectionB\b\xbaH\x05\x92\x01\x02\x10@R\vinspections\"E\n" +
+	"\aInspect\x12:\n" +
+	"\tquestions\x18\x01 \x03(\v2\x1c.rattan.renderer.v1.QuestionR\tquestions\"i\n" +
+	"\bQuestion\x12\x17\n" +
+	"\x02id\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18@R\x02id\x12 \n" +
+	"\x06target\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xff\x01R\x06target\x12\"\n" +
+	"\abackend\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\abackend\"\xe1\x01\n" +
+	"\n" +
+	"Inspection\x12\x17\n" +
+	"\x02id\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18@R\x02id\x12^\n" +
+	"\aservers\x18\x02 \x03(\v2+.rattan.renderer.v1.Inspection.ServersEntryB\x17\xbaH\x14\x9a\x01\x11\x10\xc8\x01\"\x05r\x03(\x80\x04*\x05r\x03(\x80\x02R\aservers\x12\x1e\n" +
+	"\x05error\x18\x03 \x01(\tB\b\xbaH\x05r\x03(\x80\bR\x05error\x1a:\n" +
+	"\fServersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcc\x01\n" +
 	"\x11SubscribeResponse\x124\n" +
 	"\x06update\x18\x01 \x01(\v2\x1a.rattan.renderer.v1.UpdateH\x00R\x06update\x12=\n" +
-	"\theartbeat\x18\x02 \x01(\v2\x1d.rattan.renderer.v1.HeartbeatH\x00R\theartbeatB\t\n" +
+	"\theartbeat\x18\x02 \x01(\v2\x1d.rattan.renderer.v1.HeartbeatH\x00R\theartbeat\x127\n" +
+	"\ainspect\x18\x03 \x01(\v2\x1b.rattan.renderer.v1.InspectH\x00R\ainspectB\t\n" +
 	"\amessage\"\xec\x01\n" +
 	"\x06Update\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x125\n" +
@@ -671,39 +887,47 @@ func file_rattan_renderer_v1_stream_proto_rawDescGZIP() []byte {
 	return file_rattan_renderer_v1_stream_proto_rawDescData
 }
 
-var file_rattan_renderer_v1_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_rattan_renderer_v1_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_rattan_renderer_v1_stream_proto_goTypes = []any{
 	(*SubscribeRequest)(nil),  // 0: rattan.renderer.v1.SubscribeRequest
 	(*Hello)(nil),             // 1: rattan.renderer.v1.Hello
 	(*Version)(nil),           // 2: rattan.renderer.v1.Version
 	(*Report)(nil),            // 3: rattan.renderer.v1.Report
-	(*SubscribeResponse)(nil), // 4: rattan.renderer.v1.SubscribeResponse
-	(*Update)(nil),            // 5: rattan.renderer.v1.Update
-	(*Heartbeat)(nil),         // 6: rattan.renderer.v1.Heartbeat
-	(*v1.Position)(nil),       // 7: rattan.types.v1.Position
-	(*v1.Finding)(nil),        // 8: rattan.types.v1.Finding
-	(*v11.State)(nil),         // 9: rattan.zookeeper.v1.State
-	(*v1.Section)(nil),        // 10: rattan.types.v1.Section
+	(*Inspect)(nil),           // 4: rattan.renderer.v1.Inspect
+	(*Question)(nil),          // 5: rattan.renderer.v1.Question
+	(*Inspection)(nil),        // 6: rattan.renderer.v1.Inspection
+	(*SubscribeResponse)(nil), // 7: rattan.renderer.v1.SubscribeResponse
+	(*Update)(nil),            // 8: rattan.renderer.v1.Update
+	(*Heartbeat)(nil),         // 9: rattan.renderer.v1.Heartbeat
+	nil,                       // 10: rattan.renderer.v1.Inspection.ServersEntry
+	(*v1.Position)(nil),       // 11: rattan.types.v1.Position
+	(*v1.Finding)(nil),        // 12: rattan.types.v1.Finding
+	(*v11.State)(nil),         // 13: rattan.zookeeper.v1.State
+	(*v1.Section)(nil),        // 14: rattan.types.v1.Section
 }
 var file_rattan_renderer_v1_stream_proto_depIdxs = []int32{
 	1,  // 0: rattan.renderer.v1.SubscribeRequest.hello:type_name -> rattan.renderer.v1.Hello
 	3,  // 1: rattan.renderer.v1.SubscribeRequest.report:type_name -> rattan.renderer.v1.Report
 	3,  // 2: rattan.renderer.v1.Hello.report:type_name -> rattan.renderer.v1.Report
-	7,  // 3: rattan.renderer.v1.Version.position:type_name -> rattan.types.v1.Position
+	11, // 3: rattan.renderer.v1.Version.position:type_name -> rattan.types.v1.Position
 	2,  // 4: rattan.renderer.v1.Report.received:type_name -> rattan.renderer.v1.Version
 	2,  // 5: rattan.renderer.v1.Report.live:type_name -> rattan.renderer.v1.Version
-	8,  // 6: rattan.renderer.v1.Report.findings:type_name -> rattan.types.v1.Finding
-	9,  // 7: rattan.renderer.v1.Report.member:type_name -> rattan.zookeeper.v1.State
-	5,  // 8: rattan.renderer.v1.SubscribeResponse.update:type_name -> rattan.renderer.v1.Update
-	6,  // 9: rattan.renderer.v1.SubscribeResponse.heartbeat:type_name -> rattan.renderer.v1.Heartbeat
-	2,  // 10: rattan.renderer.v1.Update.version:type_name -> rattan.renderer.v1.Version
-	10, // 11: rattan.renderer.v1.Update.sections:type_name -> rattan.types.v1.Section
-	7,  // 12: rattan.renderer.v1.Heartbeat.position:type_name -> rattan.types.v1.Position
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	12, // 6: rattan.renderer.v1.Report.findings:type_name -> rattan.types.v1.Finding
+	13, // 7: rattan.renderer.v1.Report.member:type_name -> rattan.zookeeper.v1.State
+	6,  // 8: rattan.renderer.v1.Report.inspections:type_name -> rattan.renderer.v1.Inspection
+	5,  // 9: rattan.renderer.v1.Inspect.questions:type_name -> rattan.renderer.v1.Question
+	10, // 10: rattan.renderer.v1.Inspection.servers:type_name -> rattan.renderer.v1.Inspection.ServersEntry
+	8,  // 11: rattan.renderer.v1.SubscribeResponse.update:type_name -> rattan.renderer.v1.Update
+	9,  // 12: rattan.renderer.v1.SubscribeResponse.heartbeat:type_name -> rattan.renderer.v1.Heartbeat
+	4,  // 13: rattan.renderer.v1.SubscribeResponse.inspect:type_name -> rattan.renderer.v1.Inspect
+	2,  // 14: rattan.renderer.v1.Update.version:type_name -> rattan.renderer.v1.Version
+	14, // 15: rattan.renderer.v1.Update.sections:type_name -> rattan.types.v1.Section
+	11, // 16: rattan.renderer.v1.Heartbeat.position:type_name -> rattan.types.v1.Position
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_rattan_renderer_v1_stream_proto_init() }
@@ -715,9 +939,10 @@ func file_rattan_renderer_v1_stream_proto_init() {
 		(*SubscribeRequest_Hello)(nil),
 		(*SubscribeRequest_Report)(nil),
 	}
-	file_rattan_renderer_v1_stream_proto_msgTypes[4].OneofWrappers = []any{
+	file_rattan_renderer_v1_stream_proto_msgTypes[7].OneofWrappers = []any{
 		(*SubscribeResponse_Update)(nil),
 		(*SubscribeResponse_Heartbeat)(nil),
+		(*SubscribeResponse_Inspect)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -725,7 +950,7 @@ func file_rattan_renderer_v1_stream_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rattan_renderer_v1_stream_proto_rawDesc), len(file_rattan_renderer_v1_stream_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

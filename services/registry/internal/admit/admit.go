@@ -87,6 +87,7 @@ func Apply(base *state.State, batch Batch, now time.Time) (*state.State, []Chang
 	if len(changes) == 0 {
 		return base, nil, nil
 	}
+	changes = t.stage(changes)
 	t.Head.Revision++
 	return t.State, changes, nil
 }

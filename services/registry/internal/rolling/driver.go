@@ -1,5 +1,5 @@
-// Package rolling drives the rolls of ensembles: it shows the planner what agents report, and
-// stores what that decides. Agents get their orders from the stored roll, through a renderer.
+// Package rolling drives the rolls of ensembles and the rollouts of groups: it shows a planner what
+// agents report, and stores what that decides. Agents get their orders from what is stored, through a renderer.
 package rolling
 
 import (
@@ -104,6 +104,9 @@ func (d *Driver) lead(ctx context.Context) {
 			if view.Err == nil {
 				clocks[ensemble.GetId()] = d.advance(ctx, view.State, ensemble, before[ensemble.GetId()])
 			}
+		}
+		if view.Err == nil {
+			d.advanceRollouts(ctx, view.State)
 		}
 		select {
 		case <-view.Outdated:

@@ -55,8 +55,8 @@ func (a *application) add(request *registryv1.ApplyRequest) error {
 		name, err := record.ParseName(deletion.GetRecord())
 		if err == nil && name.Kind == record.Holds {
 			err = errors.New("a hold ends when its section passes its check")
-		} else if err == nil && name.Kind == record.Rolls {
-			err = errors.New("a roll is deleted with its ensemble")
+		} else if err == nil && name.Kind.IsProgress() {
+			err = errors.New("it is deleted with its ensemble or its group")
 		}
 		if err == nil && name.Kind.IsAccess() {
 			err = errors.New("a token can only be revoked, and a revocation is for good")
@@ -152,7 +152,7 @@ func withUnchanged(batch admit.Batch, result engine.Result) []admit.Change {
 	for _, change := range result.Changes {
 		changed[change.Name] = true
 	}
-	all := slices.DeleteFunc(slices.Clone(result.Changes), func(c admit.Change) bool { return c.Name.Kind == record.Rolls })
+	all := slices.DeleteFunc(slices.Clone(result.Changes), func(c admit.Change) bool { return c.Name.Kind.IsProgress() })
 	named := func(name record.Name) {
 		if !changed[name] {
 			stored := result.State.Get(name)

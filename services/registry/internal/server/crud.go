@@ -142,7 +142,7 @@ func (s *Server) delete(ctx context.Context, d admit.Delete, validateOnly bool) 
 	}
 	response := &registryv1.DeleteResponse{Revision: revisionAfter(result, validateOnly), Deleted: []string{d.Name.String()}}
 	for _, change := range result.Changes {
-		if change.After == nil && change.Name != d.Name && change.Name.Kind != record.Rolls && len(response.Deleted) < maxDeletedNames {
+		if change.After == nil && change.Name != d.Name && !change.Name.Kind.IsProgress() && len(response.Deleted) < maxDeletedNames {
 			response.Deleted = append(response.Deleted, change.Name.String())
 		}
 	}

@@ -54,6 +54,9 @@ func (s *Server) hasFindings(in *state.State, m record.Message) bool {
 	if ensemble, ok := m.(*registryv1.Ensemble); ok {
 		return len(s.Rolls.Status(in, ensemble.GetId()).GetFindings()) > 0
 	}
+	if group, ok := m.(*registryv1.ProxyGroup); ok {
+		return len(show[*registryv1.ProxyGroup](s, in, group).GetStatus().GetFindings()) > 0
+	}
 	return len(describe.Findings(in, m)) > 0
 }
 

@@ -66,6 +66,9 @@ func show[M record.Message](s *Server, in *state.State, m record.Message) M {
 	if ensemble, ok := described.(*registryv1.Ensemble); ok {
 		ensemble.Status = s.Rolls.Status(in, ensemble.GetId())
 	}
+	if group, ok := described.(*registryv1.ProxyGroup); ok {
+		s.Rolls.DescribeRollout(in, group)
+	}
 	shown, _ := described.(M)
 	return shown
 }

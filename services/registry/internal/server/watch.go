@@ -163,6 +163,9 @@ func (w *watch) end(current bool) error {
 
 // bare returns a record masked and without status, or nil for nil.
 func bare(m record.Message) *registryv1.Record {
+	if baseline, ok := m.(*registryv1.Baseline); ok {
+		return wrapBaseline(baseline, bare)
+	}
 	if _, isFirewall := m.(*registryv1.Firewall); isFirewall || len(state.Findings(m)) > 0 {
 		m = record.Without(m, "status")
 	}
@@ -172,6 +175,9 @@ func bare(m record.Message) *registryv1.Record {
 // unmasked is bare with what the mask hides. An app stays masked, and its credentials go beside
 // it, so that a renderer knows which values it must not show.
 func unmasked(m record.Message) *registryv1.Record {
+	if baseline, ok := m.(*registryv1.Baseline); ok {
+		return wrapBaseline(baseline, unmasked)
+	}
 	switch m.(type) {
 	case *registryv1.Hold, *registryv1.Roll:
 		return record.Wrap(m)

@@ -30,6 +30,8 @@ type State struct {
 	firewalls        table
 	walls            btree.Map[string, *firewall.Wall] // by the firewall's id
 
+	rollouts, baselines table
+
 	tasksByApp    index
 	aclsByApp     index
 	holdsByRecord index
@@ -49,7 +51,7 @@ func (s *State) Copy() *State {
 	return &State{
 		Head: s.Head, History: s.History.Copy(), access: s.access.copy(),
 		apps: *s.apps.Copy(), tasks: *s.tasks.Copy(), acls: *s.acls.Copy(), groups: *s.groups.Copy(), holds: *s.holds.Copy(),
-		ensembles: *s.ensembles.Copy(), rolls: *s.rolls.Copy(),
+		ensembles: *s.ensembles.Copy(), rolls: *s.rolls.Copy(), rollouts: *s.rollouts.Copy(), baselines: *s.baselines.Copy(),
 		firewalls: *s.firewalls.Copy(), walls: *s.walls.Copy(),
 		tasksByApp: s.tasksByApp.copy(), aclsByApp: s.aclsByApp.copy(), holdsByRecord: s.holdsByRecord.copy(),
 		customClaims: s.customClaims.copy(), holders: s.holders.copy(), waiters: s.waiters.copy(), uses: s.uses.copy(),
@@ -64,7 +66,7 @@ func (s *State) Position() *typesv1.Position {
 
 // Kinds lists the kinds of record that a watch sends.
 func Kinds() []record.Kind {
-	return []record.Kind{record.Groups, record.Apps, record.Tasks, record.Acls, record.Ensembles, record.Firewalls, record.Rolls, record.Holds}
+	return []record.Kind{record.Groups, record.Apps, record.Tasks, record.Acls, record.Ensembles, record.Firewalls, record.Rolls, record.Rollouts, record.Baselines, record.Holds}
 }
 
 func (s *State) table(kind record.Kind) *table {
@@ -85,6 +87,10 @@ func (s *State) table(kind record.Kind) *table {
 		return &s.ensembles
 	case record.Rolls:
 		return &s.rolls
+	case record.Rollouts:
+		return &s.rollouts
+	case record.Baselines:
+		return &s.baselines
 	case record.Firewalls:
 		return &s.firewalls
 	default:
@@ -119,9 +125,10 @@ func (s *State) Count(kind record.Kind) int { return s.table(kind).Len() }
 func (s *State) Counts() map[string]int32 {
 	counts := map[string]int32{}
 	for _, kind := range Kinds() {
-		counts[string(kind)] = int32(s.Count(kind)) //nolint:gosec // They all fit in memory.
+		if !kind.IsProgress() {
+			counts[string(kind)] = int32(s.Count(kind)) //nolint:gosec // They all fit in memory.
+		}
 	}
-	delete(counts, string(record.Rolls)) // To a user, a roll is part of its ensemble.
 	return counts
 }
 

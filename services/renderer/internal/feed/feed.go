@@ -35,7 +35,7 @@ func (s *State) PositionOf(target string) *typesv1.Position {
 
 func (s *State) has(revision int64, matters func(target string) bool) bool {
 	for target, rendered := range s.Behind {
-		if rendered < revision && matters(target) {
+		if rendered < revision && matters(Newest(target)) {
 			return false
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rattan-dev/rattan/internal/section"
+	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 )
@@ -22,6 +23,8 @@ type Version struct {
 	Withheld string
 	// Shown is set if the files are a template's. They may hold credentials, and are for agents alone.
 	Shown *Shown
+	// Rollout is set in both targets of a group with a rollout policy.
+	Rollout *registryv1.Rollout
 	// Outdated is closed when the target has a newer version, or is gone.
 	Outdated chan struct{}
 

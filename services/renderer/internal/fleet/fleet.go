@@ -88,6 +88,7 @@ func (f *Fleet) leave(s *session, moving bool) {
 
 // member is an agent, wherever it is connected.
 type member interface {
+	identity() (target, id string)
 	describe(*feed.State) *rendererv1.Agent
 	answer(question) rendererv1.Agent_State
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/rattan-dev/rattan/internal/section"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
+	"github.com/rattan-dev/rattan/services/renderer/internal/feed"
 )
 
 const (
@@ -57,6 +58,13 @@ type session struct {
 
 func (s *session) key() string { return roster.Key(s.hello.GetTarget(), s.hello.GetAgentId()) }
 
+// scrub masks the credentials of both forms of the agent's files, since it may have run either.
+func (s *session) scrub(state *feed.State, message string) string {
+	return state.Scrub(feed.Stable(s.hello.GetTarget()), state.Scrub(s.hello.GetTarget(), message))
+}
+
+func (s *session) identity() (target, id string) { return s.hello.GetTarget(), s.hello.GetAgentId() }
+
 // Serve runs an agent's stream until it or ctx ends. Errors are gRPC errors.
 func (f *Fleet) Serve(ctx context.Context, stream Stream) error {
 	first, err := stream.Recv()
@@ -75,7 +83,7 @@ func (f *Fleet) Serve(ctx context.Context, stream Stream) error {
 		hello: first.GetHello(), report: cmp.Or(first.GetHello().GetReport(), &rendererv1.Report{}), sent: first.GetHello().GetReport().GetReceived(),
 		renderer: f.id, connectTime: time.Now(), reportTime: time.Now(), end: end, reported: make(chan struct{}, 1),
 	}
-	s.report.Sequence, s.report.Rejection = 0, f.feed.State().Scrub(s.hello.GetTarget(), s.report.GetRejection())
+	s.report.Sequence, s.report.Rejection = 0, s.scrub(f.feed.State(), s.report.GetRejection())
 	if from, ok := peer.FromContext(stream.Context()); ok {
 		s.address = from.Addr.String()
 	}
@@ -106,7 +114,7 @@ func (f *Fleet) receive(s *session, stream Stream) error {
 		if report == nil {
 			return errProtocol
 		}
-		report.Rejection = f.feed.State().Scrub(s.hello.GetTarget(), report.GetRejection())
+		report.Rejection = s.scrub(f.feed.State(), report.GetRejection())
 		if report.GetRejection() != "" && report.GetRejection() != rejection {
 			f.log.Warn("an agent rejected its files", "agent", s.hello.GetAgentId(), "target", s.hello.GetTarget(), "rejection", report.GetRejection())
 		}
@@ -194,7 +202,7 @@ func (f *Fleet) next(s *session) move {
 	case version.Digest == s.sent.GetDigest() && (section.SameHistory(state.Position, s.sent.GetPosition()) || section.Older(state.Position, s.sent.GetPosition())):
 		m.outdated = version.Outdated
 	default:
-		from, to, sequence := s.sent.GetDigest(), &rendererv1.Version{Digest: version.Digest, Position: state.PositionOf(s.hello.GetTarget())}, s.updates+1
+		from, to, sequence := s.sent.GetDigest(), &rendererv1.Version{Digest: version.Digest, Position: state.PositionOf(s.target(state))}, s.updates+1
 		s.sent, s.updates = to, sequence
 		m.update = func() []*rendererv1.Update { return updateParts(sequence, to, version.Since(from)) }
 	}

@@ -173,7 +173,7 @@ func (s *session) share(state *feed.State) *fleetv1.AgentReport {
 	shared.Answered = answered.GetPosition()
 	desired := shared.GetAgent().GetDesiredDigest()
 	if desired != "" && answered.GetDigest() == desired && s.sent.GetDigest() == desired && s.withheld(state, answered) == "" {
-		shared.Answered = state.PositionOf(s.hello.GetTarget())
+		shared.Answered = state.PositionOf(s.target(state))
 	}
 	return shared
 }

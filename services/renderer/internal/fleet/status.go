@@ -11,8 +11,13 @@ import (
 	"github.com/rattan-dev/rattan/services/renderer/internal/feed"
 )
 
+// target names the files that the agent should run: those that it asked for, or their stable form.
+func (s *session) target(state *feed.State) string {
+	return state.TargetOf(s.hello.GetTarget(), s.hello.GetAgentId())
+}
+
 // desired returns the files that the agent should run, or nil if its target does not exist.
-func (s *session) desired(state *feed.State) *feed.Version { return state.Targets[s.hello.GetTarget()] }
+func (s *session) desired(state *feed.State) *feed.Version { return state.Targets[s.target(state)] }
 
 // withheld says why the agent, holding a version, is to be sent nothing; it is empty otherwise.
 func (s *session) withheld(state *feed.State, held *rendererv1.Version) string {
@@ -31,7 +36,7 @@ func (s *session) withheld(state *feed.State, held *rendererv1.Version) string {
 	case section.Older(state.Position, at):
 		return fmt.Sprintf("the agent has revision %d, and this renderer only %d; if the store was put back from a copy, start the registry once with --new-epoch",
 			at.GetRevision(), state.Position.GetRevision())
-	case version.Withheld == "" && section.Older(state.PositionOf(target), at):
+	case version.Withheld == "" && section.Older(state.PositionOf(s.target(state)), at):
 		return "the template of " + target + " is being rendered"
 	}
 	return version.Withheld
@@ -46,6 +51,7 @@ func (s *session) describe(state *feed.State) *rendererv1.Agent {
 		Reloads: report.GetReloads(), ReloadReason: report.GetReloadReason(), Repairs: report.GetRepairs(),
 		ConnectTime: timestamppb.New(s.connectTime), ReportTime: timestamppb.New(s.reportTime),
 		UpdatesSent: s.updates, BytesSent: s.bytes, Message: report.GetRejection(), Renderer: s.renderer,
+		Canary: state.IsCanary(s.hello.GetTarget(), s.hello.GetAgentId()),
 	}
 	if version := s.desired(state); version != nil {
 		agent.DesiredRevision, agent.DesiredDigest = state.Position.GetRevision(), version.Digest
@@ -60,7 +66,11 @@ func (s *session) describe(state *feed.State) *rendererv1.Agent {
 	case report.GetRejection() != "":
 		agent.State = rendererv1.Agent_STATE_REJECTED
 	case agent.GetLiveDigest() == agent.GetDesiredDigest() && s.sent.GetDigest() == agent.GetDesiredDigest():
-		agent.State, agent.LiveRevision = rendererv1.Agent_STATE_LIVE, state.PositionOf(agent.GetTarget()).GetRevision()
+		agent.State, agent.LiveRevision = rendererv1.Agent_STATE_LIVE, state.PositionOf(s.target(state)).GetRevision()
+		if first := state.Rollout(agent.GetTarget()).GetFirstRevision(); !agent.GetCanary() && state.Staged(agent.GetTarget()) {
+			agent.State, agent.LiveRevision = rendererv1.Agent_STATE_STAGED, min(agent.GetLiveRevision(), first-1)
+			agent.Message = fmt.Sprintf("its tasks are current; config changes from revision %d on are with the canaries", first)
+		}
 	default:
 		agent.State = rendererv1.Agent_STATE_UPDATING
 	}

@@ -31,7 +31,7 @@ type question struct {
 
 // Wait returns once each connected agent, of any renderer, has answered a revision, or else when ctx ends.
 func (f *Fleet) Wait(ctx context.Context, at *typesv1.Position) *rendererv1.WaitForAgentsResponse {
-	q := question{revision: at.GetRevision()}
+	q := &stagedQuestion{question: question{revision: at.GetRevision()}, promoted: map[string]question{}}
 	if rendered, err := f.feed.Await(ctx, at, f.hasAgent); err == nil {
 		q.first = rendered
 	}
@@ -42,14 +42,9 @@ func (f *Fleet) Wait(ctx context.Context, at *typesv1.Position) *rendererv1.Wait
 		others := f.others.View()
 		remote := others.Agents()
 		f.mu.Lock()
-		changed, pending := f.changed, false
-		q.newest = f.feed.State()
-		for _, m := range f.members(remote) {
-			if pending = m.answer(q) == rendererv1.Agent_STATE_UPDATING; pending {
-				break
-			}
-		}
-		if !pending || ctx.Err() != nil {
+		changed := f.changed
+		q.advance(f.feed.State())
+		if q.settled(f.members(remote)) || ctx.Err() != nil {
 			defer f.mu.Unlock()
 			return answers(q, maps.Collect(f.members(remote)), others)
 		}
@@ -64,11 +59,11 @@ func (f *Fleet) Wait(ctx context.Context, at *typesv1.Position) *rendererv1.Wait
 	}
 }
 
-func answers(q question, members map[string]member, others *roster.View) *rendererv1.WaitForAgentsResponse {
+func answers(q *stagedQuestion, members map[string]member, others *roster.View) *rendererv1.WaitForAgentsResponse {
 	response := &rendererv1.WaitForAgentsResponse{Incomplete: others.Incomplete}
 	var troubled, rest []member
 	for _, key := range slices.Sorted(maps.Keys(members)) {
-		switch m := members[key]; m.answer(q) {
+		switch m := members[key]; q.ask(m) {
 		case rendererv1.Agent_STATE_LIVE:
 			response.Live++
 			rest = append(rest, m)
@@ -81,6 +76,9 @@ func answers(q question, members map[string]member, others *roster.View) *render
 		case rendererv1.Agent_STATE_UNKNOWN:
 			response.Unknown++
 			troubled = append(troubled, m)
+		case rendererv1.Agent_STATE_STAGED:
+			response.Staged++
+			rest = append(rest, m)
 		case rendererv1.Agent_STATE_WAITING:
 			rest = append(rest, m)
 		default:
@@ -90,7 +88,7 @@ func answers(q question, members map[string]member, others *roster.View) *render
 	for _, m := range all[:min(len(all), maxWaitedAgents)] {
 		response.Agents = append(response.Agents, m.describe(q.newest))
 	}
-	response.Complete = q.first != nil && response.GetPending() == 0
+	response.Complete = q.first != nil && response.GetPending()+response.GetStaged() == 0
 	return response
 }
 
@@ -134,6 +132,8 @@ func (s *session) answer(q question) rendererv1.Agent_State {
 
 // remote is an agent of another renderer.
 type remote struct{ *fleetv1.AgentReport }
+
+func (r remote) identity() (target, id string) { return r.GetAgent().GetTarget(), r.GetAgent().GetId() }
 
 func (r remote) describe(*feed.State) *rendererv1.Agent { return r.GetAgent() }
 

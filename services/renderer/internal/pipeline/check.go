@@ -15,6 +15,7 @@ import (
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 	validatorv1 "github.com/rattan-dev/rattan/proto/rattan/validator/v1"
+	"github.com/rattan-dev/rattan/services/renderer/internal/feed"
 )
 
 const callDeadline = 2 * time.Minute
@@ -90,6 +91,10 @@ func (p *Pipeline) lastGoodForms(ctx context.Context, verdicts []verdict, failur
 		v := verdicts[i]
 		forms[i] = p.targets[v.target].served.Get(v.key)
 		form := p.holds[record.HoldID(v.target, v.key)].GetLastGood()
+		if form == nil && forms[i] == nil {
+			// A stable target that is new has only the group's to go by.
+			form = p.holds[record.HoldID(feed.Newest(v.target), v.key)].GetLastGood()
+		}
 		if form.GetKey() == v.key && form.GetFile() == v.section.GetFile() && form.GetFacts().GetTypeUrl() == v.section.GetFacts().GetTypeUrl() {
 			stored, indexes = append(stored, form), append(indexes, i)
 		}

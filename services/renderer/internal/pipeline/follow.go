@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/rattan-dev/rattan/internal/binding"
+	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/serving"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
@@ -20,8 +22,8 @@ import (
 // refusedPause is long, since each look at another store costs a snapshot.
 const refusedPause = time.Second
 
-// errMasked means that a watch must be opened again, to get what it had masked.
-var errMasked = errors.New("the watch lacks credentials that are needed")
+// errReopen means that a watch must be opened again, to get what it had masked or a snapshot.
+var errReopen = errors.New("the watch lacks what is needed")
 
 // event is one whole snapshot or revision, or else the news that the watch has broken.
 type event struct {
@@ -40,7 +42,7 @@ type opener func(context.Context, *registryv1.WatchRequest, ...grpc.CallOption) 
 // another store than the bound one gets through.
 func (p *Pipeline) follow(ctx context.Context, open opener, events chan<- event) {
 	var position *typesv1.Position
-	pause := newBackoff()
+	pause, rollouts := newBackoff(), knownRollouts{}
 	deliver := func(e event) {
 		select {
 		case events <- e:
@@ -52,12 +54,16 @@ func (p *Pipeline) follow(ctx context.Context, open opener, events chan<- event)
 			if err := p.Binding.Check(parts[0].GetPosition().GetStoreId(), slices.ContainsFunc(parts, hasTarget)); err != nil {
 				return err
 			}
+			if !rollouts.take(parts) {
+				position = nil
+				return errReopen
+			}
 			position = parts[0].GetPosition()
 			pause.Reset()
 			deliver(event{parts: parts})
 			return nil
 		})
-		if errors.Is(err, errMasked) {
+		if errors.Is(err, errReopen) {
 			continue
 		}
 		wait := refusedPause
@@ -68,6 +74,25 @@ func (p *Pipeline) follow(ctx context.Context, open opener, events chan<- event)
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
+		}
+	}
+}
+
+// changesIn yields the records of a snapshot or a revision by their names, and nil for those that it deletes.
+func changesIn(parts []*registryv1.WatchResponse) iter.Seq2[record.Name, *registryv1.Record] {
+	return func(yield func(record.Name, *registryv1.Record) bool) {
+		// A newer registry has kinds that mean nothing here.
+		for _, part := range parts {
+			for _, envelope := range part.GetRecords() {
+				if m := record.Unwrap(envelope); m != nil && !yield(record.NameOf(m), envelope) {
+					return
+				}
+			}
+			for _, text := range part.GetDeletes() {
+				if name, err := record.ParseName(text); err == nil && !yield(name, nil) {
+					return
+				}
+			}
 		}
 	}
 }
@@ -93,7 +118,7 @@ func watch(ctx context.Context, open opener, after *typesv1.Position, complete f
 		}
 		if parts = append(parts, part); part.GetComplete() {
 			if err := complete(parts); err != nil {
-				if leave := serving.Leaver(stream); leave != nil {
+				if leave := serving.Leaver(stream); leave != nil && !errors.Is(err, errReopen) {
 					leave()
 				}
 				return err

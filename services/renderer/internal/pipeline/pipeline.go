@@ -42,6 +42,7 @@ type Pipeline struct {
 	position *typesv1.Position // of the model
 	broken   error             // why the watch is down
 	targets  map[string]*target
+	stables  map[string]*stable          // by the group's target
 	holds    map[string]*registryv1.Hold // as the registry has them, by id
 	// sweep means that some holds may be on sections that no longer exist.
 	sweep bool
@@ -68,7 +69,7 @@ func New(registry registryv1.RegistryServiceClient, validator validatorv1.Valida
 	return &Pipeline{
 		registry: registry, validator: validator, feed: to, log: log,
 		model: model.New(), targets: map[string]*target{}, holds: map[string]*registryv1.Hold{},
-		results: make(chan templateResult),
+		stables: map[string]*stable{}, results: make(chan templateResult),
 	}
 }
 
@@ -131,20 +132,11 @@ func (p *Pipeline) take(e event) {
 		}
 		p.sweep = true
 	}
-	for _, part := range e.parts {
-		for _, envelope := range part.GetRecords() {
-			if m := record.Unwrap(envelope); m != nil {
-				p.set(record.NameOf(m), m)
-			}
-		}
-		for _, text := range part.GetDeletes() {
-			// A newer registry has kinds that mean nothing here.
-			if name, err := record.ParseName(text); err == nil {
-				p.set(name, nil)
-			}
-		}
-		p.position = part.GetPosition()
+	for name, envelope := range changesIn(e.parts) {
+		p.set(name, record.Unwrap(envelope))
 	}
+	p.takeStable(e.parts)
+	p.position = e.parts[len(e.parts)-1].GetPosition()
 }
 
 func (p *Pipeline) set(name record.Name, m record.Message) {
@@ -164,7 +156,7 @@ func (p *Pipeline) set(name record.Name, m record.Message) {
 }
 
 func (p *Pipeline) pass(ctx context.Context) error {
-	for _, delta := range p.model.Render() {
+	for _, delta := range append(p.model.Render(), p.renderStables()...) {
 		if delta.Gone {
 			p.stopTemplate(p.targets[delta.Target])
 			delete(p.targets, delta.Target)
@@ -229,9 +221,10 @@ func (p *Pipeline) publish(verdicts []verdict) {
 		if t.template != nil {
 			changed[name] = t.applyTemplate(name)
 		}
-		if withheld := t.withheld(name); t.published == nil || len(changed[name]) > 0 || withheld != t.published.Withheld || t.shown() != t.published.Shown {
-			t.published = feed.Next(t.published, t.served.Copy(), changed[name])
-			t.published.Withheld, t.published.Shown, versions[name] = withheld, t.shown(), t.published
+		last, withheld, rollout := t.published, t.withheld(feed.Newest(name)), p.rolloutOf(name)
+		if last == nil || len(changed[name]) > 0 || withheld != last.Withheld || t.shown() != last.Shown || rollout != last.Rollout {
+			t.published = feed.Next(last, t.served.Copy(), changed[name])
+			t.published.Withheld, t.published.Shown, t.published.Rollout, versions[name] = withheld, t.shown(), rollout, t.published
 		}
 	}
 	if before.Stalled != "" {

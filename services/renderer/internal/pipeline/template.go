@@ -22,6 +22,8 @@ import (
 // while it needs them.
 type template struct {
 	stop context.CancelFunc
+	// overlay is set if the target is a stable one. It belongs to the goroutine.
+	overlay *overlay
 	// newest is the last result, and applied the output that the target serves.
 	newest  templated.Result
 	applied *templated.Output
@@ -35,11 +37,14 @@ type templateResult struct {
 
 // startTemplate hands a target over to its template. What it serves stays until that has passed.
 func (p *Pipeline) startTemplate(ctx context.Context, name string, t *target) {
-	parsed, _ := record.ParseName(name) // The model made it.
+	parsed, _ := record.ParseName(feed.Newest(name)) // The model made it.
 	ctx, stop := context.WithCancel(ctx)
 	own := &template{stop: stop, newest: templated.Result{Position: p.feed.State().Position}}
 	t.template, t.pending, t.failing = own, map[string]*typesv1.Section{}, map[string]*typesv1.Section{}
-	group := templated.NewGroup(templated.Config{ID: parsed.ID, Replaces: p.Replaces || t.served.Len() > 0, Registry: p.registry, Validator: p.Outputs, Log: p.log})
+	group := templated.NewGroup(templated.Config{ID: parsed.ID, Target: name, Replaces: p.Replaces || t.served.Len() > 0, Registry: p.registry, Validator: p.Outputs, Log: p.log})
+	if name != parsed.String() {
+		own.overlay = &overlay{group: parsed.ID}
+	}
 	events := make(chan event, queuedEvents)
 	p.background.Go(func() { p.follow(ctx, p.registry.WatchUnmasked, events) })
 	p.background.Go(func() { p.runTemplate(ctx, own, group, events) })
@@ -64,7 +69,11 @@ func (p *Pipeline) runTemplate(ctx context.Context, own *template, group *templa
 	recheckPause := &backoff.ExponentialBackOff{InitialInterval: time.Second, Multiplier: 2, MaxInterval: time.Minute}
 	var again, recheck <-chan time.Time
 	take := func(e event) {
-		if e.broken == nil {
+		switch {
+		case e.broken != nil:
+		case own.overlay != nil:
+			group.Take(own.overlay.translate(e.parts))
+		default:
 			group.Take(e.parts)
 		}
 	}
@@ -117,7 +126,7 @@ func (t *target) applyTemplate(name string) (changed []string) {
 		return nil
 	}
 	t.template.applied, t.template.shown = output, &feed.Shown{Text: output.Shown, Routes: output.Routes, Scrub: output.Scrub}
-	whole := haproxycfg.WholeConfig(templated.SectionKey, name, output.Text)
+	whole := haproxycfg.WholeConfig(templated.SectionKey, feed.Newest(name), output.Text)
 	if t.served.Len() == 1 && section.Same(whole, t.served.Get(whole.GetKey())) {
 		return nil
 	}

@@ -28,7 +28,7 @@ func (p *Pipeline) watchRecords() opener {
 	}
 }
 
-// maskedWatch ends with errMasked at the first such record.
+// maskedWatch ends with errReopen at the first such record.
 type maskedWatch struct {
 	watchStream
 	end    context.CancelFunc
@@ -38,7 +38,7 @@ type maskedWatch struct {
 func (w *maskedWatch) Recv() (*registryv1.WatchResponse, error) {
 	part, err := w.watchStream.Recv()
 	if slices.ContainsFunc(part.GetRecords(), hasSecret) {
-		*w.needed, err = true, errMasked
+		*w.needed, err = true, errReopen
 	}
 	if err != nil {
 		w.end()
@@ -47,5 +47,8 @@ func (w *maskedWatch) Recv() (*registryv1.WatchResponse, error) {
 }
 
 func hasSecret(r *registryv1.Record) bool {
+	if before := r.GetBaseline().GetBefore(); before != nil {
+		r = before
+	}
 	return r.GetRoll() != nil || r.GetCertificate() != nil || r.GetAcl().GetPolicy().GetBasicAuth() != nil
 }

@@ -72,13 +72,20 @@ func (s *Server) RenderGroup(request *rendererv1.RenderGroupRequest, stream grpc
 	if err != nil {
 		return err
 	}
+	stage := rendererv1.Stage_STAGE_UNSPECIFIED
+	if state.Staged(name) {
+		if stage = rendererv1.Stage_STAGE_CANARY; request.GetStable() {
+			stage, name = rendererv1.Stage_STAGE_STABLE, feed.Stable(name)
+			version = state.Targets[name]
+		}
+	}
 	files := version.Sections.ShownFiles()
 	if version.Shown != nil {
 		files[haproxycfg.ConfigFile] = version.Shown.Text
 	}
 	for _, file := range slices.Sorted(maps.Keys(files)) {
 		for text := range serving.CutText(files[file]) {
-			if err := stream.Send(&rendererv1.RenderGroupResponse{File: file, Text: text, Position: state.PositionOf(name), Digest: version.Digest}); err != nil {
+			if err := stream.Send(&rendererv1.RenderGroupResponse{File: file, Text: text, Position: state.PositionOf(name), Digest: version.Digest, Stage: stage}); err != nil {
 				return err
 			}
 		}

@@ -68,13 +68,13 @@ func (s *Server) ListRoutes(ctx context.Context, request *rendererv1.ListRoutesR
 	page, next, err := paging.Page(request, func(from string) iter.Seq2[string, *rendererv1.Route] {
 		return func(yield func(string, *rendererv1.Route) bool) {
 			for _, target := range slices.Sorted(maps.Keys(state.Targets)) {
-				if !asked(target) || state.Targets[target].Withheld != "" {
+				if !asked(target) || target != feed.Newest(target) || state.Targets[target].Withheld != "" {
 					continue
 				}
 				if request.GetOrigin() == rendererv1.Route_ORIGIN_TEMPLATE && state.Targets[target].Shown == nil {
 					continue
 				}
-				for key, route := range routesOf(target, state.Targets[target]) {
+				for key, route := range liveRoutes(state, target) {
 					if key = target + " " + key; key >= from && wanted(route) && !yield(key, route) {
 						return
 					}

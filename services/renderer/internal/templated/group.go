@@ -2,6 +2,7 @@ package templated
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -30,6 +31,8 @@ const (
 // Config is what a Group works with.
 type Config struct {
 	ID string
+	// Target names what is rendered, and so owns the holds. The default is the group's name.
+	Target string
 	// Replaces means that the group has served traffic with a config that its template did not make.
 	Replaces  bool
 	Registry  registryv1.RegistryServiceClient
@@ -55,7 +58,7 @@ type Group struct {
 
 // NewGroup returns a group that has seen no records.
 func NewGroup(cfg Config) *Group {
-	return &Group{Config: cfg, target: record.Groups.Name(cfg.ID).String(), before: history{replaces: cfg.Replaces}}
+	return &Group{Config: cfg, target: cmp.Or(cfg.Target, record.Groups.Name(cfg.ID).String()), before: history{replaces: cfg.Replaces}}
 }
 
 // Take applies one whole snapshot or revision.

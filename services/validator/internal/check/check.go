@@ -92,8 +92,8 @@ func (r *report) checkRecord(ctx context.Context, m record.Message) {
 		r.fail(finding.KindUnsupported, "", "tokens and revocations cannot be applied", `use "rattan token" or "rattan ca"`)
 		return
 	}
-	if name.Kind == record.Rolls {
-		r.fail(finding.KindUnsupported, "", "only the registry makes rolls", "change the ensemble")
+	if name.Kind.IsProgress() {
+		r.fail(finding.KindUnsupported, "", "only the registry makes "+string(name.Kind), "change the ensemble or the group")
 		return
 	}
 	if size := proto.Size(m); size > record.MaxSize {

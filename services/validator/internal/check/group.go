@@ -22,6 +22,9 @@ func (r *report) checkGroup(group *registryv1.ProxyGroup) {
 		}
 	}
 	r.checkKeys("apps.labels", group.GetApps().GetLabels())
+	if rollout := group.GetRollout(); rollout.GetCanaries() > 0 && len(rollout.GetAgents()) > 0 {
+		r.fail(finding.FieldInvalid, "rollout.canaries", "the canaries are both counted and named", "keep either canaries or agents")
+	}
 	if group.GetDefaultAcl() != nil {
 		r.checkDefaultAcl(group)
 	}
