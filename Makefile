@@ -1,6 +1,8 @@
 # tools/ is a module outside go.work, so that its dependencies never move the product's.
 IN_TOOLS := GOWORK=off go -C tools
 TOOLS    := bin/tools
+# In GOFLAGS, so that the binary which the tests build has it too.
+WITH_RACE := CGO_ENABLED=1 GOFLAGS="$$GOFLAGS -race"
 
 .PHONY: build run test test-bicep soak bench bench-replicas generate lint
 .DELETE_ON_ERROR:
@@ -17,7 +19,7 @@ run:
 # Vetting is left to lint.
 test: $(TOOLS)/grpcurl
 	@scripts/require go haproxy zookeeper javac gcc curl
-	CGO_ENABLED=1 go test -race -vet=off -timeout 18m work
+	$(WITH_RACE) go test -vet=off -timeout 18m work
 	$(IN_TOOLS) test ./findingsdoc
 
 # Apart from the rest, since the compiler and its runtime take 700 MB.
@@ -29,7 +31,7 @@ FAULTS ?= 200
 SEED   ?= $(shell date +%s)
 soak:
 	@scripts/require go haproxy zookeeper gcc
-	CGO_ENABLED=1 go test ./e2e -v -count 1 -timeout 0 -run '^TestFaults$$' -faults $(FAULTS) -seed $(SEED)
+	$(WITH_RACE) go test ./e2e -v -count 1 -timeout 0 -run '^TestFaults$$' -faults $(FAULTS) -seed $(SEED)
 
 # BENCH=-quick measures at small sizes.
 bench:

@@ -12,7 +12,7 @@ import (
 	"github.com/rattan-dev/rattan/e2e/harness"
 )
 
-// binary is rattan with the race detector, built once for all tests.
+// binary is rattan, built once for all tests. It has the race detector if GOFLAGS does, as under "make test".
 var binary string
 
 func TestMain(m *testing.M) {
@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(dir)
-	if binary, err = harness.Build(dir, "-race"); err != nil {
+	if binary, err = harness.Build(dir); err != nil {
 		log.Panic(err)
 	}
 	m.Run()
