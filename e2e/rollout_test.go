@@ -8,7 +8,7 @@ import (
 	"github.com/rattan-dev/rattan/e2e/harness"
 )
 
-func awaitOutput(t *testing.T, c *harness.Cluster, want string, args ...string) (output string) {
+func awaitCLI(t *testing.T, c *harness.Cluster, want string, args ...string) (output string) {
 	t.Helper()
 	harness.Eventually(t, func() error {
 		if output = c.CLI("", args...); !strings.Contains(output, want) {
@@ -27,11 +27,11 @@ func TestAConfigThatTheCanaryRejectsReachesNoOtherAgent(t *testing.T) {
 	c.AwaitLive()
 	worker := c.HAProxy.Worker()
 	canary := harness.Start(t, "canary", binary, "agent", "haproxy", "--server", c.Renderer, "--group", "default", "--dir", harness.WatchHAProxy(t).Dir, "--id", "edge-1")
-	awaitOutput(t, c, "rejected", "get", "agents")
+	awaitCLI(t, c, "rejected", "get", "agents")
 
 	rule := func(host string) string { return fmt.Sprintf(`{kind: Acl, id: shop, app: /shop, hosts: [%s]}`, host) }
 	fails(t, c, c.Group("rollout: {agents: [edge-1]}")+"\n---\n"+rule("new.test"), "a rollout keeps config changes from 1 agent", "apply", "-f", "-", "--wait")
-	contains(t, awaitOutput(t, c, "ROLLOUT_STOPPED", "status"), "the canary edge-1 rejected", "cannot listen on "+c.Proxy, "staged", "acls/shop")
+	contains(t, awaitCLI(t, c, "ROLLOUT_STOPPED", "status"), "the canary edge-1 rejected", "cannot listen on "+c.Proxy, "staged", "acls/shop")
 	contains(t, c.CLI("", "get", "routes"), "default (canaries)", "default (not canaries)")
 	contains(t, c.CLI("", "render", "group", "default", "--stable"), "shop.example.com/")
 
@@ -44,7 +44,7 @@ func TestAConfigThatTheCanaryRejectsReachesNoOtherAgent(t *testing.T) {
 
 	canary.Kill()
 	c.CLI(c.Group("rollout: {}")+"\n---\n"+rule("last.test"), "apply", "-f", "-")
-	awaitOutput(t, c, "Rollout of group default: done", "status")
+	awaitCLI(t, c, "Rollout of group default: done", "status")
 	harness.Check(t, c.Answers("b", "last.test", "/"))
 	if c.HAProxy.Worker() != worker {
 		t.Error("HAProxy was reloaded")
