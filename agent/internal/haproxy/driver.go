@@ -130,7 +130,7 @@ func Run(ctx context.Context, cfg Config, renderer grpc.ClientConnInterface) err
 		// Without the digest the renderer answers at once, and with the position never with an older version.
 		state.Received, d.status.Live = &rendererv1.Version{Position: state.Received.GetPosition()}, nil
 	}
-	d.client = stream.NewClient(stream.Config{AgentID: cfg.ID, Target: cfg.Target, Rebind: cfg.Rebind, CheckFile: layout.CheckFile, Log: cfg.Log}, renderer, state)
+	d.client = stream.NewClient(stream.Config{AgentID: cfg.ID, Target: cfg.Target, Rebind: cfg.Rebind, CheckFile: layout.CheckFile, Inspect: d.inspect, Log: cfg.Log}, renderer, state)
 	d.report()
 	d.background.Go(func() { d.client.Run(ctx) })
 	d.loop(ctx)

@@ -52,7 +52,9 @@ type Config struct {
 	Rebind string
 	// CheckFile refuses the names of files that the driver keeps for itself.
 	CheckFile func(name string) error
-	Log       *slog.Logger
+	// Inspect, if set, returns a backend's servers as an Inspection has them. It has a goroutine of its own.
+	Inspect func(ctx context.Context, backend string) (map[string]string, error)
+	Log     *slog.Logger
 }
 
 // Delivery is all that has arrived since the driver last looked.
@@ -101,6 +103,8 @@ type Client struct {
 	changed  map[string]bool
 	latest   *section.Set // nil once taken
 	status   Status
+
+	inspections []*rendererv1.Inspection
 }
 
 // NewClient returns a client that starts from a stored state.
@@ -195,7 +199,10 @@ func (c *Client) follow(ctx context.Context) error {
 	hello := &rendererv1.Hello{AgentId: c.cfg.AgentID, Target: c.cfg.Target, Version: version.String(), Report: first, StoreId: c.boundStore()}
 	sender.Go(func() { c.send(ctx, stream, hello) })
 
-	receiver := receiver{Client: c, leave: serving.Leaver(stream), impatience: time.AfterFunc(mostPatience, func() { cancel(errUseless) })}
+	asked := make(chan []*rendererv1.Question, 1)
+	sender.Go(func() { c.answerQuestions(ctx, asked) })
+
+	receiver := receiver{Client: c, asked: asked, leave: serving.Leaver(stream), impatience: time.AfterFunc(mostPatience, func() { cancel(errUseless) })}
 	receiver.impatience.Stop()
 	defer receiver.impatience.Stop()
 	for {
@@ -261,7 +268,7 @@ func (c *Client) report() (report *rendererv1.Report, answered bool) {
 		Findings:  status.Findings[:min(len(status.Findings), maxFindings)],
 		Program:   clip(status.Program, maxProgram),
 		Reloads:   status.Reloads, ReloadReason: clip(status.ReloadReason, maxReason), Repairs: status.Repairs,
-		Member: status.Member,
+		Member: status.Member, Inspections: c.inspections,
 	}, answered
 }
 

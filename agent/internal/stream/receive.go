@@ -18,6 +18,8 @@ type receiver struct {
 	parts []*rendererv1.Update
 	// quietBeats counts the heartbeats in a row from a renderer that could have sent an update.
 	quietBeats int
+	// asked holds the newest questions until they are taken.
+	asked chan []*rendererv1.Question
 	// leave is nil if there is no other renderer. Impatience ends the stream.
 	leave      func()
 	impatience *time.Timer
@@ -39,6 +41,13 @@ func (r *receiver) judge(useless bool) {
 func (r *receiver) handle(response *rendererv1.SubscribeResponse) error {
 	if beat := response.GetHeartbeat(); beat != nil {
 		r.heartbeat(beat)
+	}
+	if inspect := response.GetInspect(); inspect != nil {
+		select {
+		case <-r.asked:
+		default:
+		}
+		r.asked <- inspect.GetQuestions()
 	}
 	part := response.GetUpdate()
 	if part == nil {

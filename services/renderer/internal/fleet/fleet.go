@@ -31,18 +31,23 @@ type Fleet struct {
 	sequence atomic.Int64                     // of the last roster
 	owed     atomic.Pointer[typesv1.Position] // where the registry was lagBeats ago
 
+	questions atomic.Pointer[openQuestions]
+
 	// mu also guards the state of each session. Nothing is sent while it is held.
 	mu       sync.Mutex
 	sessions map[string]*session
-	changed  chan struct{} // closed when an agent reports, comes or goes
+	changed  chan struct{}          // closed when an agent reports, comes or goes
+	asking   []*rendererv1.Question // of this renderer's callers; replaced, never altered
 }
 
 // New returns the fleet of the renderer with an id. It is served from a feed.
 func New(id string, maxStreamAge time.Duration, from *feed.Feed, log *slog.Logger) *Fleet {
-	return &Fleet{
+	f := &Fleet{
 		id: id, maxStreamAge: maxStreamAge, feed: from, log: log, sessions: map[string]*session{}, changed: make(chan struct{}),
 		others: roster.NewBook("the registry, through which renderers hear of each other, has not answered yet"),
 	}
+	f.questions.Store(&openQuestions{outdated: make(chan struct{})})
+	return f
 }
 
 // update alters the fleet's state, and wakes those who wait for it.
@@ -90,6 +95,7 @@ func (f *Fleet) leave(s *session, moving bool) {
 type member interface {
 	identity() (target, id string)
 	describe(*feed.State) *rendererv1.Agent
+	inspections() []*rendererv1.Inspection
 	answer(question) rendererv1.Agent_State
 }
 

@@ -138,6 +138,7 @@ func (f *Fleet) send(ctx context.Context, s *session, stream Stream) error {
 	retirement := time.NewTimer(f.maxStreamAge/2 + rand.N(f.maxStreamAge/2+1)) //nolint:gosec // Nothing is secret.
 	defer retirement.Stop()
 	aged := false
+	var asked []*rendererv1.Question
 	for beat, lastReason := true, ""; ; {
 		if aged && f.answered(s) {
 			return errAged
@@ -159,7 +160,15 @@ func (f *Fleet) send(ctx context.Context, s *session, stream Stream) error {
 				return err
 			}
 		}
+		open := f.questions.Load()
+		if questions := open.about(s.hello.GetTarget()); !sameQuestions(questions, asked) {
+			asked = questions
+			if err := stream.Send(&rendererv1.SubscribeResponse{Message: &rendererv1.SubscribeResponse_Inspect{Inspect: &rendererv1.Inspect{Questions: asked}}}); err != nil {
+				return err
+			}
+		}
 		select {
+		case <-open.outdated:
 		case <-next.outdated:
 		case <-s.reported:
 		case <-heartbeat.C:

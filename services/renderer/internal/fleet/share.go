@@ -80,6 +80,9 @@ func (f *Fleet) share(ctx context.Context, registry fleetv1.FleetServiceClient) 
 		watchdog.Reset(roster.Silence)
 		if response.GetRoster() != nil {
 			f.others.Put(response.GetRoster())
+			f.mu.Lock()
+			f.gatherQuestions()
+			f.mu.Unlock()
 			continue
 		}
 		f.others.SetIncomplete(response.GetIncomplete())
@@ -140,20 +143,20 @@ func (f *Fleet) sendRosters(ctx context.Context, stream shareStream) {
 func (f *Fleet) roster() (r *fleetv1.Roster, changed, outdated <-chan struct{}) {
 	// Agents are described from copies, so that no update waits for this.
 	f.mu.Lock()
-	state, changed := f.feed.State(), f.changed
+	state, changed, asking := f.feed.State(), f.changed, f.asking
 	sessions := make([]session, 0, len(f.sessions))
 	for _, s := range f.sessions {
 		sessions = append(sessions, *s)
 	}
 	f.mu.Unlock()
 
-	r = &fleetv1.Roster{Renderer: f.describe(state), Sequence: f.sequence.Add(1)}
+	r = &fleetv1.Roster{Renderer: f.describe(state), Sequence: f.sequence.Add(1), Questions: asking}
 	size := 0
 	for i := range sessions {
 		report := sessions[i].share(state)
 		if size += proto.Size(report); size > maxRosterBytes {
 			report.Agent.Findings, report.Agent.Message = nil, fmt.Sprintf("%.*s", briefMessage, report.GetAgent().GetMessage())
-			report.Report.Rejection = fmt.Sprintf("%.*s", briefMessage, report.GetReport().GetRejection())
+			report.Report.Inspections, report.Report.Rejection = nil, fmt.Sprintf("%.*s", briefMessage, report.GetReport().GetRejection())
 		}
 		r.Agents = append(r.Agents, report)
 	}
