@@ -19,7 +19,7 @@ const maxInspected = 200
 // inspect returns what is wrong with each of a backend's tasks, which is nothing for one that is up.
 // It asks HAProxy by itself, and uses none of the driver's state.
 func (d *driver) inspect(ctx context.Context, backend string) (map[string]string, error) {
-	if !plan.IsName(backend) {
+	if !plan.IsIdentifier(backend) {
 		return nil, fmt.Errorf("%.100q is not a backend's name", backend)
 	}
 	processes, err := d.master.Processes(ctx)
@@ -29,7 +29,7 @@ func (d *driver) inspect(ctx context.Context, backend string) (map[string]string
 	worker := d.master.Through(processes.Worker)
 	err = worker.Do(ctx, []string{"show map " + haproxycfg.MovedMap}, func(_ int, line string) {
 		// "0x55d0c0 BACKEND SPARE"
-		if words := strings.Fields(line); len(words) == 3 && words[1] == backend && plan.IsName(words[2]) {
+		if words := strings.Fields(line); len(words) == 3 && words[1] == backend && plan.IsIdentifier(words[2]) {
 			backend = words[2]
 		}
 	})

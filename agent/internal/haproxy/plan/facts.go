@@ -114,3 +114,6 @@ func (k Kind) String() string {
 	}
 	return k.Balance
 }
+
+// IsIdentifier reports whether a text can name a backend or a server in a command.
+func IsIdentifier(text string) bool { return isWord(text, nameMarks) }
