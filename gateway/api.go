@@ -82,6 +82,7 @@ func (a *api) admit(next runtime.HandlerFunc) runtime.HandlerFunc {
 			http.NotFound(w, r)
 			return
 		}
+		noteRoute(r.Context(), route)
 		if err := a.guard.Authorize(r.Context(), route.fullMethod()); err != nil {
 			a.fail(w, r, err)
 			return

@@ -18,6 +18,7 @@ import (
 	"github.com/rattan-dev/rattan/gateway/internal/bambooapi"
 	"github.com/rattan-dev/rattan/gateway/internal/console"
 	"github.com/rattan-dev/rattan/internal/auth"
+	"github.com/rattan-dev/rattan/internal/telemetry"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 )
 
@@ -94,10 +95,12 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer done()
 	switch r = r.WithContext(ctx); {
 	case isBamboo:
-		g.bamboo.ServeHTTP(w, r)
+		observe(w, r, "bamboo", g.bamboo)
 	case isAPI:
 		// Not through an http.ServeMux, which would redirect /v1/apps//shop/web.
-		g.api.ServeHTTP(w, r)
+		observe(w, r, telemetry.Other, g.api)
+	case r.URL.Path == metricsPath:
+		serveMetrics(w, r, g.guard)
 	case console.Serves(r.URL.Path):
 		console.Serve(w, r)
 	default:

@@ -75,6 +75,7 @@ func index(routes []route) string {
 	line(http.MethodGet, "/openapi.json", "These routes in full")
 	line(http.MethodGet, "/healthz", "Whether the gateway runs")
 	line(http.MethodGet, "/readyz", "Whether each service can answer")
+	line(http.MethodGet, metricsPath, "The metrics of this process, for Prometheus")
 	line(http.MethodGet, "/api/services", "Bamboo's API, with /api/state and /status")
 	return text.String()
 }

@@ -48,6 +48,8 @@ type Guard struct {
 	budgets  budgets
 	log      *slog.Logger
 	logging  rate.Sometimes
+	// certificatesOnly says that there is no registry to ask.
+	certificatesOnly bool
 
 	mu   sync.Mutex
 	open map[*openCall]bool
@@ -72,7 +74,7 @@ func NewGuard(cfg Config, registry grpc.ClientConnInterface, log *slog.Logger) *
 func (g *Guard) Run(ctx context.Context) {
 	var following sync.WaitGroup
 	defer following.Wait()
-	if g.files != nil {
+	if g.files != nil && !g.certificatesOnly {
 		following.Go(func() { g.known.run(ctx) })
 	}
 	ticker := time.NewTicker(sweepInterval)

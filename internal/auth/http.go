@@ -49,6 +49,9 @@ func (g *Guard) readHTTP(r *http.Request, a *arrival, passed metadata.MD) error 
 	if authorization == "" {
 		return nil
 	}
+	if g.certificatesOnly {
+		return errNoTokensHere
+	}
 	secret := bearer(authorization)
 	// Bamboo's clients, and browsers, can send only basic auth.
 	if _, password, ok := r.BasicAuth(); ok {

@@ -13,6 +13,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/rattan-dev/rattan/internal/telemetry"
 )
 
 const passthrough = "passthrough:///"
@@ -60,5 +62,5 @@ func newClient(target string, options ...grpc.DialOption) (*grpc.ClientConn, err
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.3, MaxDelay: time.Second},
 			MinConnectTimeout: 5 * time.Second,
 		}),
-	}, options...)...)
+	}, append(telemetry.DialOptions(), options...)...)...)
 }

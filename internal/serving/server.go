@@ -20,6 +20,8 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
+
+	"github.com/rattan-dev/rattan/internal/telemetry"
 )
 
 const (
@@ -55,7 +57,7 @@ func Serve(ctx context.Context, log *slog.Logger, listeners []net.Listener, serv
 // ServeGated is Serve behind a gate, if that is not nil.
 func ServeGated(ctx context.Context, log *slog.Logger, gate Gate, listeners []net.Listener, services ...Service) error {
 	group, ctx := errgroup.WithContext(ctx)
-	server := newServer(log, gate)
+	server := newServer(log, gate, telemetry.From(ctx))
 	var registrar grpc.ServiceRegistrar = server
 	if gate != nil {
 		registrar = gatedRegistrar{server, gate}
@@ -105,7 +107,7 @@ func ServeGated(ctx context.Context, log *slog.Logger, gate Gate, listeners []ne
 	return group.Wait()
 }
 
-func newServer(log *slog.Logger, gate Gate) *grpc.Server {
+func newServer(log *slog.Logger, gate Gate, t *telemetry.Telemetry) *grpc.Server {
 	onPanic := recovery.WithRecoveryHandler(func(cause any) error {
 		log.Error("a request handler panicked", "cause", cause, "stack", string(debug.Stack()))
 		return status.Error(codes.Internal, "internal error; the server's log has the details")
@@ -114,6 +116,7 @@ func newServer(log *slog.Logger, gate Gate) *grpc.Server {
 	if gate != nil {
 		options = append(options, grpc.Creds(gate.Credentials()), grpc.ChainStreamInterceptor(gateStreams(gate)))
 	}
+	options = append(options, t.ServerOptions()...)
 	return grpc.NewServer(append(options,
 		grpc.MaxRecvMsgSize(MaxRequestSize),
 		grpc.MaxHeaderListSize(maxHeaderSize),

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rattan-dev/rattan/internal/binding"
 	"github.com/rattan-dev/rattan/internal/record"
+	"github.com/rattan-dev/rattan/internal/telemetry"
 	fleetv1 "github.com/rattan-dev/rattan/proto/rattan/fleet/v1"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	validatorv1 "github.com/rattan-dev/rattan/proto/rattan/validator/v1"
@@ -157,6 +158,7 @@ func (s *Service) Trouble() error { return s.server.Engine.View().Err }
 // Run takes writes and follows the sources until ctx ends, and then closes the store. The
 // registry is ready once it has read the store: a source that is down only makes its stored records stale.
 func (s *Service) Run(ctx context.Context, ready func()) error {
+	telemetry.From(ctx).Collect(telemetry.Registry, (&meter{server: s.server, started: time.Now()}).read)
 	feeds, ctx := errgroup.WithContext(ctx)
 	feeds.Go(func() error { return s.server.Engine.Run(ctx) })
 	var followers sync.WaitGroup

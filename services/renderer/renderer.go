@@ -17,12 +17,14 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/rattan-dev/rattan/internal/binding"
+	"github.com/rattan-dev/rattan/internal/telemetry"
 	fleetv1 "github.com/rattan-dev/rattan/proto/rattan/fleet/v1"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
 	validatorv1 "github.com/rattan-dev/rattan/proto/rattan/validator/v1"
 	"github.com/rattan-dev/rattan/services/renderer/internal/feed"
 	"github.com/rattan-dev/rattan/services/renderer/internal/fleet"
+	"github.com/rattan-dev/rattan/services/renderer/internal/journey"
 	"github.com/rattan-dev/rattan/services/renderer/internal/pipeline"
 	"github.com/rattan-dev/rattan/services/renderer/internal/server"
 )
@@ -46,6 +48,8 @@ type Config struct {
 
 // Service is a renderer. It stores nothing, so it can be restarted at any time.
 type Service struct {
+	id       string
+	journeys *journey.Log
 	pipeline *pipeline.Pipeline
 	server   *server.Server
 	peers    fleetv1.FleetServiceClient
@@ -61,14 +65,18 @@ func New(cfg Config, registry, validator grpc.ClientConnInterface) *Service {
 	rendering.Outputs, rendering.Rendered = validatorv1.NewOutputServiceClient(validator), cfg.Rendered
 	rendering.Replaces = cfg.Replaces
 	rendering.Binding = cmp.Or(cfg.Binding, binding.New("renderer"))
-	return &Service{
+	id, journeys := newID(), journey.NewLog(log)
+	s := &Service{
+		id: id, journeys: journeys,
 		pipeline: rendering, peers: fleetv1.NewFleetServiceClient(registry),
 		server: &server.Server{
-			Registry: records, Outputs: rendering.Outputs, Feed: files, Fleet: fleet.New(newID(), cmp.Or(cfg.MaxStreamAge, time.Hour), files, log),
+			Registry: records, Outputs: rendering.Outputs, Feed: files, Fleet: fleet.New(id, cmp.Or(cfg.MaxStreamAge, time.Hour), files, log),
 			Previewing: make(chan struct{}, 1), Running: running,
 		},
 		stop: stop,
 	}
+	rendering.Journeys, s.server.Fleet.Journeys = journeys, journeys
+	return s
 }
 
 var notInID = regexp.MustCompile(`^[^A-Za-z0-9]+|[^A-Za-z0-9._-]`)
@@ -90,6 +98,8 @@ func (s *Service) Trouble() error { return s.server.Fleet.Trouble() }
 // Run follows the registry until ctx ends. It calls ready once it has read the registry whole,
 // even if that is empty.
 func (s *Service) Run(ctx context.Context, ready func()) error {
+	s.journeys.ReportTo(telemetry.From(ctx))
+	telemetry.From(ctx).Collect(telemetry.Renderer, s.readMetrics)
 	var sharing sync.WaitGroup
 	defer sharing.Wait()
 	defer s.stop()

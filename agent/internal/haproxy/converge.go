@@ -76,7 +76,7 @@ func (d *driver) converge(ctx context.Context) error {
 		// The model of the worker may be wrong. If it is not, HAProxy refuses the change at run time.
 		if !reread {
 			reread = true
-			d.Log.Warn("HAProxy refused a command; reading its state again", "error", first(failed))
+			d.Log.WarnContext(ctx, "HAProxy refused a command; reading its state again", "error", first(failed))
 			if err := d.worker.read(ctx); err != nil {
 				return err
 			}

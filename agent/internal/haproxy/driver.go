@@ -23,6 +23,7 @@ import (
 	"github.com/rattan-dev/rattan/agent/internal/stream"
 	"github.com/rattan-dev/rattan/internal/haproxycfg"
 	"github.com/rattan-dev/rattan/internal/section"
+	"github.com/rattan-dev/rattan/internal/telemetry"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
 )
 
@@ -53,12 +54,13 @@ type Config struct {
 
 type driver struct {
 	Config
-	client *stream.Client
-	model  *model
-	names  *names
-	disk   *disk
-	master cli.Master
-	own    *process // nil if something else runs HAProxy
+	client  *stream.Client
+	model   *model
+	names   *names
+	disk    *disk
+	master  cli.Master
+	traffic *traffic
+	own     *process // nil if something else runs HAProxy
 
 	// worker is nil while HAProxy is down, loading or not yet read.
 	worker      *worker
@@ -120,6 +122,9 @@ func Run(ctx context.Context, cfg Config, renderer grpc.ClientConnInterface) err
 		d.master, d.own = cli.Master(filepath.Join(cfg.Dir, layout.MasterSocket)), &process{dir: cfg.Dir, program: cfg.Program}
 		d.fileLimit = openFilesLimit("self")
 	}
+	d.traffic = &traffic{target: cfg.Target, dir: cfg.Dir, master: d.master, log: cfg.Log}
+	d.traffic.sections.Store(state.Sections)
+	telemetry.From(ctx).Collect(telemetry.HAProxy, d.traffic.readMetrics)
 	cfg.Log.Info("the agent is starting", "id", cfg.ID, "target", cfg.Target, "dir", cfg.Dir)
 	for s := range state.Sections.All() {
 		d.names.track(ctx, s.GetKey(), s)
@@ -151,7 +156,7 @@ func (d *driver) loop(ctx context.Context) {
 	defer audits.Stop()
 	for ctx.Err() == nil {
 		if d.due {
-			d.step(ctx)
+			d.step(d.client.Traced(ctx))
 			d.due = false
 		}
 		d.report()
@@ -183,6 +188,7 @@ func (d *driver) take(ctx context.Context) {
 		return
 	}
 	d.model.take(delivery)
+	d.traffic.sections.Store(delivery.Sections)
 	for key := range delivery.Changed {
 		d.names.track(ctx, key, delivery.Sections.Get(key))
 	}
@@ -249,7 +255,7 @@ func (d *driver) answer(err error) {
 		d.status.Live, d.status.Rejection, d.retry = d.model.received, "", retry{}
 	case err.Error() != d.status.Rejection:
 		d.status.Rejection = err.Error()
-		d.Log.Error("the config is not live", "error", err)
+		d.Log.ErrorContext(d.client.Traced(context.Background()), "the config is not live", "error", err)
 	}
 }
 

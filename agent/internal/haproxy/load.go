@@ -138,6 +138,9 @@ func (d *driver) reload(ctx context.Context, sections *section.Set, reason strin
 	if d.worker.master == d.foreignMaster {
 		return foreign
 	}
+	kind := d.reloadKind(sections)
+	ctx, span := traceReload(ctx, kind)
+	defer span.End()
 	// The renderer merges what comes meanwhile into one update.
 	if err := d.reloads.Wait(ctx); err != nil {
 		return err
@@ -152,7 +155,7 @@ func (d *driver) reload(ctx context.Context, sections *section.Set, reason strin
 		if err != nil {
 			return fmt.Errorf("reach HAProxy's master: %w", err)
 		}
-		d.Log.Info("reloading HAProxy", "reason", reason)
+		d.Log.InfoContext(ctx, "reloading HAProxy", "reason", reason)
 		d.worker.hangUp()
 		d.own.markLog()
 		// The master may hang up without a word whether or not the reload works.
@@ -168,7 +171,7 @@ func (d *driver) reload(ctx context.Context, sections *section.Set, reason strin
 	if err != nil {
 		return err
 	}
-	d.status.Reloads++
+	d.status.CountReload(kind)
 	d.status.ReloadReason = reason
 	if d.own == nil && d.worker.frame == "" {
 		d.foreignMaster = d.worker.master

@@ -16,6 +16,7 @@ import (
 	"github.com/rattan-dev/rattan/agent/internal/stream"
 	"github.com/rattan-dev/rattan/internal/section"
 	"github.com/rattan-dev/rattan/internal/shell"
+	"github.com/rattan-dev/rattan/internal/telemetry"
 )
 
 // stopGrace is how long a command that is under way may delay a stop.
@@ -139,7 +140,7 @@ func (d *driver) load(ctx context.Context) error {
 		return fmt.Errorf("the reload command failed: %w", err)
 	}
 	markUnloaded(d.Path, false)
-	d.status.Reloads++
+	d.status.CountReload(telemetry.ReloadTemplate)
 	d.Log.Info("reloaded", "file", d.Path)
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/rattan-dev/rattan/internal/section"
 	"github.com/rattan-dev/rattan/internal/serving"
+	"github.com/rattan-dev/rattan/internal/telemetry"
 	"github.com/rattan-dev/rattan/internal/version"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
@@ -79,14 +81,16 @@ type Status struct {
 	Reloads, Repairs int64
 	ReloadReason     string
 	Member           *zookeeperv1.State
+	reloadsByReason  map[string]int64
 }
 
 // Client keeps one stream open. Neither it nor its driver ever waits for the other.
 type Client struct {
-	cfg      Config
-	renderer rendererv1.RendererServiceClient
-	arrived  chan struct{}
-	reported chan struct{}
+	cfg       Config
+	renderer  rendererv1.RendererServiceClient
+	arrived   chan struct{}
+	reported  chan struct{}
+	connected atomic.Bool
 
 	// These belong to Run.
 	sections     *section.Set
@@ -94,6 +98,7 @@ type Client struct {
 	wantSnapshot bool
 	withheld     string
 	patience     time.Duration
+	telemetry    *telemetry.Telemetry
 
 	mu       sync.Mutex
 	received *rendererv1.Version
@@ -103,6 +108,7 @@ type Client struct {
 	changed  map[string]bool
 	latest   *section.Set // nil once taken
 	status   Status
+	applying []applying
 
 	inspections []*rendererv1.Inspection
 }
@@ -135,6 +141,7 @@ func (c *Client) Take() (Delivery, bool) {
 // Report has the renderer told of a status, unless it knows it already.
 func (c *Client) Report(status Status) {
 	c.mu.Lock()
+	c.endTraces(status)
 	c.status = status
 	c.mu.Unlock()
 	signal(c.reported)
@@ -149,6 +156,8 @@ func signal(wake chan<- struct{}) {
 
 // Run follows the renderer until ctx ends.
 func (c *Client) Run(ctx context.Context) {
+	c.telemetry = telemetry.From(ctx)
+	c.telemetry.Collect(telemetry.Agent, c.readMetrics)
 	delay := &backoff.ExponentialBackOff{
 		InitialInterval: 50 * time.Millisecond, MaxInterval: 700 * time.Millisecond,
 		Multiplier: 2, RandomizationFactor: 0.5,
@@ -157,6 +166,7 @@ func (c *Client) Run(ctx context.Context) {
 	for {
 		start := time.Now()
 		err := c.follow(ctx)
+		c.connected.Store(false)
 		if ctx.Err() != nil {
 			return
 		}
@@ -220,6 +230,7 @@ func (c *Client) follow(ctx context.Context) error {
 			return fmt.Errorf("receive: %w", err)
 		}
 		watchdog.Reset(silenceLimit)
+		c.connected.Store(true)
 		if err := receiver.handle(response); err != nil {
 			return err
 		}
@@ -268,7 +279,7 @@ func (c *Client) report() (report *rendererv1.Report, answered bool) {
 		Findings:  status.Findings[:min(len(status.Findings), maxFindings)],
 		Program:   clip(status.Program, maxProgram),
 		Reloads:   status.Reloads, ReloadReason: clip(status.ReloadReason, maxReason), Repairs: status.Repairs,
-		Member: status.Member, Inspections: c.inspections,
+		Member: status.Member, Inspections: c.inspections, ReloadsByReason: status.reloadsByReason,
 	}, answered
 }
 

@@ -150,6 +150,7 @@ func (r *receiver) update(parts []*rendererv1.Update) error {
 		changed = append(changed, missing(r.sections, next)...)
 	}
 	r.sections, r.wantSnapshot = next, false
+	r.beginTraces(last)
 	r.deliver(version, last.GetSequence(), changed)
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rattan-dev/rattan/agent/internal/haproxy/plan"
 )
@@ -19,6 +20,7 @@ type Info struct {
 	PID, MaxConnections  int
 	Version, Description string
 	Stopping             bool
+	Uptime               time.Duration
 }
 
 // ParseInfo reads the reply to ShowInfo.
@@ -28,6 +30,8 @@ func ParseInfo(reply string) Info {
 		switch name, value, _ := strings.Cut(strings.TrimSpace(line), ": "); name {
 		case "Pid":
 			info.PID, _ = strconv.Atoi(value)
+		case "Uptime_sec":
+			info.Uptime, _ = time.ParseDuration(value + "s")
 		case "Maxconn":
 			info.MaxConnections, _ = strconv.Atoi(value)
 		case "Version":

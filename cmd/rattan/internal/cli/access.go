@@ -32,6 +32,7 @@ func newAgent(use, short string) *daemon {
 	d := newDaemon(use, short)
 	d.login.AddTLS(d.cmd.Flags())
 	d.login.AddToken(d.cmd.Flags())
+	d.addMetricsFlag()
 	return d
 }
 

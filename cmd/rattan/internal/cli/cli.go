@@ -44,7 +44,7 @@ func Run(ctx context.Context, p Process) int {
 		understood = err == nil
 		return err
 	}
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := root.ExecuteContextC(context.WithValue(ctx, getenvKey{}, p.Getenv))
 	if err == nil {
 		return 0
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/rattan-dev/rattan/internal/auth"
 	"github.com/rattan-dev/rattan/internal/binding"
 	"github.com/rattan-dev/rattan/internal/serving"
+	"github.com/rattan-dev/rattan/internal/telemetry"
 )
 
 // daemon is one run of a command that goes on until it is stopped.
@@ -26,6 +27,7 @@ type daemon struct {
 	logFormat string
 	logLevel  slog.Level
 	opened    []io.Closer
+	metrics   *address
 
 	login  login.Flags
 	client auth.Client
@@ -48,16 +50,16 @@ func (d *daemon) command(run func(ctx context.Context) error) *cobra.Command {
 		options := &slog.HandlerOptions{Level: d.logLevel}
 		switch strings.ToLower(d.logFormat) {
 		case "text":
-			d.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+			d.Log = slog.New(telemetry.LogHandler{Handler: slog.NewTextHandler(cmd.ErrOrStderr(), options)})
 		case "json":
-			d.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+			d.Log = slog.New(telemetry.LogHandler{Handler: slog.NewJSONHandler(cmd.ErrOrStderr(), options)})
 		default:
 			return fmt.Errorf("--log-format is %q; use text or json", d.logFormat)
 		}
 		if err := d.openCredentials(); err != nil {
 			return err
 		}
-		err := run(cmd.Context())
+		err := d.observed(cmd.Context(), run)
 		for _, closer := range d.opened {
 			_ = closer.Close() // A server has closed its listeners already.
 		}
@@ -123,7 +125,7 @@ func (d *daemon) peerFlag(service, fallback string) *address {
 }
 
 func (d *daemon) listen(ctx context.Context, a *address) (net.Listener, error) {
-	listener, err := serving.Listen(ctx, a.value, d.Insecure || d.Access.TLS != nil)
+	listener, err := serving.Listen(ctx, a.value, d.Insecure || d.client.TLS != nil)
 	if err != nil {
 		return nil, fmt.Errorf("--%s: %w", a.flag, err)
 	}

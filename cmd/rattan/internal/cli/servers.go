@@ -65,6 +65,7 @@ func (d *daemon) runRole(ctx context.Context, r role) error {
 func validatorCommand() *cobra.Command {
 	d := newServer("validator", "Run the validator, which checks records and rendered files", auth.Service)
 	r := role{run: roles.Validator, own: d.grpcFlag(defaultValidator)}
+	d.addMetricsFlag()
 	r.registry = d.addressFlag("registry", defaultGRPC, "with --tls-ca, the gRPC `ADDR[,ADDR]` of the registry, which has the tokens")
 	d.addHAProxyFlag()
 	return d.command(func(ctx context.Context) error {
@@ -78,6 +79,7 @@ func validatorCommand() *cobra.Command {
 func registryCommand() *cobra.Command {
 	d := newServer("registry {--data DIR | --store zk://HOST,HOST/PATH}", "Run the registry, which owns the records", auth.Service)
 	r := role{run: roles.Registry, own: d.grpcFlag(defaultGRPC), validator: d.peerFlag("validator", defaultValidator)}
+	d.addMetricsFlag()
 	d.addStoreFlags()
 	marathon := addMarathonFlags(d.cmd.Flags())
 	return d.command(func(ctx context.Context) (err error) {
@@ -96,6 +98,7 @@ func rendererCommand() *cobra.Command {
 	}
 	d.cmd.Flags().StringVar(&d.DataDir, "data", "", "a `DIR` in which to note the store's id, so that another is refused after a restart too")
 	d.addRebindFlag()
+	d.addMetricsFlag()
 	return d.command(func(ctx context.Context) error { return d.runRole(ctx, r) })
 }
 

@@ -31,6 +31,8 @@ func CACommands() []*cobra.Command { return []*cobra.Command{initCommand(), issu
 type issuing struct {
 	addresses []string
 	life      Life
+	// agentsServe says that the addresses are those of an agent, and not of the servers beside it.
+	agentsServe bool
 }
 
 func (i *issuing) addFlags(cmd *cobra.Command) {
@@ -48,6 +50,8 @@ func (i *issuing) issue(ca *pki.Authority, name string, grant auth.Grant) ([]byt
 	}
 	if grant.Role.IsServer() {
 		request.Addresses = append(slices.Clone(i.addresses), "localhost", "127.0.0.1", "::1")
+	} else if i.agentsServe {
+		request.Addresses = i.addresses
 	}
 	return ca.Issue(request)
 }
@@ -110,13 +114,14 @@ func issueCommand() *cobra.Command {
 			return err
 		case strings.EqualFold(name+".pem", caFile):
 			return fmt.Errorf("%s is the CA's own file; choose another name", caFile)
-		case len(i.addresses) > 0 && !grant.Role.IsServer():
-			return errors.New("--addresses is for the roles service and gateway")
+		case len(i.addresses) > 0 && !grant.Role.IsServer() && grant.Role != auth.Agent:
+			return errors.New("--addresses is for the roles service and gateway, and for an agent that serves --metrics")
 		}
 		ca, err := pki.OpenAuthority(filepath.Join(dir, caFile), filepath.Join(dir, caKeyFile))
 		if err != nil {
 			return fmt.Errorf("read the CA that \"rattan ca init\" makes: %w", err)
 		}
+		i.agentsServe = true
 		text, err := i.issue(ca, name, grant)
 		if err != nil {
 			return err

@@ -33,6 +33,8 @@ type Config struct {
 	Insecure     bool
 	Access       auth.Config
 	Log          *slog.Logger
+	// Metrics, if set, is where a role without a gateway serves /metrics.
+	Metrics net.Listener
 }
 
 // Peers are the connections to the services that run elsewhere.
@@ -71,7 +73,10 @@ func (c Config) announce(addresses ...any) {
 
 func (c Config) serveAlone(ctx context.Context, listener net.Listener, peers Peers, service serving.Service, inside ...net.Listener) error {
 	c.announce("grpc", listener.Addr().String())
-	return serving.ServeGated(ctx, c.Log, auth.NewGuard(c.Access, peers.Registry, c.Log), append(inside, listener), service)
+	guard := auth.NewGuard(c.Access, peers.Registry, c.Log)
+	return BesideMetrics(ctx, c, guard, func(ctx context.Context) error {
+		return serving.ServeGated(ctx, c.Log, guard, append(inside, listener), service)
+	})
 }
 
 // inside is a way into the process's own server, for a part of it that has a role.

@@ -156,7 +156,7 @@ func (w *write) decide(current *state.State) store.Txn {
 	}
 	var txn store.Txn
 	txn, w.err = journal(w.ctx, batch, w.result)
-	return txn
+	return withTrace(w.ctx, txn)
 }
 
 // failure names the store as the cause of an error, unless the error says more.

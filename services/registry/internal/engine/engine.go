@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rattan-dev/rattan/internal/binding"
+	"github.com/rattan-dev/rattan/internal/telemetry"
 	"github.com/rattan-dev/rattan/services/registry/internal/admit"
 	"github.com/rattan-dev/rattan/services/registry/internal/board"
 	"github.com/rattan-dev/rattan/services/registry/internal/state"
@@ -47,6 +48,7 @@ type Engine struct {
 	log      *slog.Logger
 	queue    chan *write
 	stopped  chan struct{}
+	clock    clock
 
 	// advancing is held to copy the published state, and to publish another.
 	advancing sync.Mutex
@@ -100,8 +102,10 @@ func (e *Engine) WritePlanned(ctx context.Context, plan func(*state.State) (admi
 	return e.submit(&write{ctx: ctx, plan: plan, validateOnly: validateOnly})
 }
 
-func (e *Engine) submit(w *write) (Result, error) {
-	w.done = make(chan struct{})
+func (e *Engine) submit(w *write) (_ Result, err error) {
+	ctx, span := telemetry.From(w.ctx).Continue(w.ctx, "commit")
+	defer func() { e.endTrace(ctx, span, w, err) }()
+	w.ctx, w.done = ctx, make(chan struct{})
 	select {
 	case e.queue <- w:
 		<-w.done
@@ -175,6 +179,7 @@ func (e *Engine) publish(s *state.State, err error) {
 		return
 	}
 	e.rebind(s.Head)
+	e.clock.advance(s.Head.Revision)
 	previous := e.outdated
 	e.outdated = make(chan struct{})
 	e.view.Store(&View{State: s, Err: err, Outdated: e.outdated})

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/serving"
@@ -116,7 +117,12 @@ func (w *watch) sendRevision(txn store.Txn, newest *state.State) error {
 	position := newest.Position()
 	position.Revision = int64(txn.Revision)
 	w.begin(position, false)
+	parent := ""
 	for _, change := range txn.Changes {
+		if change.Key == state.TraceKey {
+			parent = string(change.Value)
+			continue
+		}
 		if history.Owns(change.Key) {
 			continue
 		}
@@ -131,6 +137,7 @@ func (w *watch) sendRevision(txn store.Txn, newest *state.State) error {
 			return err
 		}
 	}
+	w.part.Age, w.part.Traceparent = durationpb.New(w.engine.Age(txn.Revision)), parent
 	return w.end(txn.Revision == newest.Head.Revision)
 }
 

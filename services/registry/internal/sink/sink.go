@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rattan-dev/rattan/internal/record"
+	"github.com/rattan-dev/rattan/internal/telemetry"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 	validatorv1 "github.com/rattan-dev/rattan/proto/rattan/validator/v1"
@@ -69,6 +70,8 @@ func (s *Sink) Update(ctx context.Context, apps []source.App, removed []string) 
 }
 
 func (s *Sink) write(ctx context.Context, apps []source.App, removed []string, whole bool) error {
+	ctx, span := telemetry.From(ctx).Start(ctx, "source "+s.id)
+	defer span.End()
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	p := newPlan(s.engine.View().State, s.id)

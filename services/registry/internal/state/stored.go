@@ -110,8 +110,14 @@ func Decode(change store.Change) (record.Name, record.Message, error) {
 	return record.NameOf(m), m, nil
 }
 
+// TraceKey is no record: a revision whose write was traced sets it to the W3C trace context.
+const TraceKey = "trace"
+
 // Take alters a state as one change altered its store.
 func (s *State) Take(change store.Change) error {
+	if change.Key == TraceKey {
+		return nil
+	}
 	if history.Owns(change.Key) {
 		return s.History.Take(change)
 	}

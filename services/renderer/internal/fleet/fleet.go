@@ -18,10 +18,14 @@ import (
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 	"github.com/rattan-dev/rattan/services/renderer/internal/feed"
+	"github.com/rattan-dev/rattan/services/renderer/internal/journey"
 )
 
 // Fleet is the agents of one renderer, and what it has heard of the others'.
 type Fleet struct {
+	// Journeys follows the changes that are sent. Set it before Serve.
+	Journeys *journey.Log
+
 	id           string
 	maxStreamAge time.Duration
 	feed         *feed.Feed

@@ -21,6 +21,7 @@ import (
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 	"github.com/rattan-dev/rattan/services/renderer/internal/feed"
+	"github.com/rattan-dev/rattan/services/renderer/internal/journey"
 )
 
 const (
@@ -46,6 +47,7 @@ type session struct {
 	connectTime       time.Time
 	end               context.CancelCauseFunc
 	reported          chan struct{}
+	journey           *journey.Agent
 
 	// Guarded by Fleet.mu.
 	report         *rendererv1.Report
@@ -89,6 +91,8 @@ func (f *Fleet) Serve(ctx context.Context, stream Stream) error {
 	}
 	log := f.log.With("agent", s.hello.GetAgentId(), "target", s.hello.GetTarget())
 	log.Info("agent connected", "address", s.address)
+	s.journey = f.Journeys.Follow(s.hello, f.feed.State().Targets[s.hello.GetTarget()] != nil)
+	defer s.journey.Close()
 	f.join(s)
 
 	// Only returning from here unblocks a Send or a Recv, so neither may run in this goroutine.
@@ -119,6 +123,7 @@ func (f *Fleet) receive(s *session, stream Stream) error {
 			f.log.Warn("an agent rejected its files", "agent", s.hello.GetAgentId(), "target", s.hello.GetTarget(), "rejection", report.GetRejection())
 		}
 		rejection = report.GetRejection()
+		s.journey.Report(report)
 		f.update(func() { s.report, s.reportTime = report, time.Now() })
 		select {
 		case s.reported <- struct{}{}:
@@ -219,6 +224,7 @@ func (f *Fleet) next(s *session) move {
 }
 
 func (f *Fleet) sendUpdate(s *session, stream Stream, parts []*rendererv1.Update) error {
+	s.journey.Send(parts)
 	size := 0
 	for _, part := range parts {
 		size += proto.Size(part)

@@ -72,7 +72,7 @@ func (p *Pipeline) validate(ctx context.Context, sections []*typesv1.Section) (m
 			if finding.HasError(result.GetFindings()) {
 				failures[offset+int(result.GetIndex())] = result.GetFindings()
 			} else {
-				p.log.Warn("a section is served with a finding", "finding", finding.Describe(result.GetFindings()[0]))
+				p.log.WarnContext(ctx, "a section is served with a finding", "finding", finding.Describe(result.GetFindings()[0]))
 			}
 		}
 		offset += len(chunk)
@@ -163,7 +163,7 @@ func (p *Pipeline) storeHolds(ctx context.Context, verdicts []verdict) error {
 		if err := p.callHold(ctx, &registryv1.HoldSectionsRequest{Holds: chunk}); err != nil {
 			return err
 		}
-		p.log.Warn("sections failed their check", "count", len(chunk), "first", finding.Describe(chunk[0].GetFindings()[0]))
+		p.log.WarnContext(ctx, "sections failed their check", "count", len(chunk), "first", finding.Describe(chunk[0].GetFindings()[0]))
 		for _, hold := range chunk {
 			p.holds[hold.GetId()] = hold
 		}

@@ -15,6 +15,7 @@ import (
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 	validatorv1 "github.com/rattan-dev/rattan/proto/rattan/validator/v1"
 	"github.com/rattan-dev/rattan/services/renderer/internal/feed"
+	"github.com/rattan-dev/rattan/services/renderer/internal/journey"
 	"github.com/rattan-dev/rattan/services/renderer/internal/model"
 	"github.com/rattan-dev/rattan/services/renderer/internal/templated"
 )
@@ -32,6 +33,8 @@ type Pipeline struct {
 	Replaces bool
 	// Binding is the store to follow. Set it before Run.
 	Binding *binding.Binding
+	// Journeys hears of each change. Set it before Run.
+	Journeys *journey.Log
 
 	registry  registryv1.RegistryServiceClient
 	validator validatorv1.ValidatorServiceClient
@@ -97,7 +100,7 @@ func (p *Pipeline) Run(ctx context.Context, ready func()) {
 		}
 		err := p.broken
 		if retry = nil; err == nil {
-			err = p.pass(ctx)
+			err = p.Journeys.Render(ctx, p.pass)
 		}
 		switch {
 		case ctx.Err() != nil:
@@ -125,6 +128,7 @@ func (p *Pipeline) take(e event) {
 	if p.broken = e.broken; e.broken != nil {
 		return
 	}
+	p.Journeys.Arrived(e.parts[len(e.parts)-1])
 	if e.parts[0].GetSnapshot() {
 		p.model.Clear()
 		for id := range p.holds {
@@ -230,6 +234,7 @@ func (p *Pipeline) publish(verdicts []verdict) {
 	if before.Stalled != "" {
 		p.log.Info("rendering the registry", "revision", p.position.GetRevision(), "targets", len(p.targets))
 	}
+	p.Journeys.Publish(before, versions, p.behind())
 	p.feed.Publish(p.position, versions, p.behind())
 }
 
