@@ -29,6 +29,10 @@ type Options struct {
 	TLS bool
 	// RegistryFlags are further flags for the process that has the registry.
 	RegistryFlags []string
+	// Env has further variables for the servers and the agent.
+	Env []string
+	// Metrics has each role serve /metrics.
+	Metrics bool
 }
 
 // Cluster is a control plane and one agent of the group "default".
@@ -49,6 +53,7 @@ type Cluster struct {
 
 	t           T
 	binary      string
+	options     Options
 	client      *http.Client
 	scheme      string
 	credentials credentials.TransportCredentials
@@ -84,7 +89,7 @@ func StartControlPlane(t T, options Options) *Cluster {
 func startCluster(t T, options Options, first func(*Cluster)) *Cluster {
 	ip := OwnIP()
 	c := Attach(t, options.Binary, ip)
-	if options.TLS {
+	if c.options = options; options.TLS {
 		c.secure()
 	}
 	store := append([]string{"--data", c.Data, "--grpc", c.Registry}, options.RegistryFlags...)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
@@ -17,6 +18,9 @@ func (c *Cluster) pem(name string) string { return filepath.Join(c.PKI, name+".p
 func (c *Cluster) secure() {
 	dir := c.t.TempDir()
 	c.CLI("", "ca", "init", dir, "--addresses", c.IP)
+	if c.options.Metrics {
+		c.CLI("", "ca", "issue", dir, "agent", "--renew", "--role", "agent", "--group", "default", "--addresses", c.IP)
+	}
 	c.PKI, c.scheme = dir, "https"
 	ca, err := os.ReadFile(c.pem("ca"))
 	Check(c.t, err)
@@ -43,6 +47,12 @@ func (c *Cluster) start(args ...string) *Process {
 	}
 	if c.PKI != "" {
 		argv = append(argv, "--tls-ca", c.pem("ca"), "--tls-cert", c.pem(certificate))
+	}
+	if _, own := metricsPorts[args[0]]; own && c.options.Metrics {
+		argv = append(argv, "--metrics", c.MetricsAddress(args[0]))
+	}
+	if len(c.options.Env) > 0 {
+		argv = slices.Concat([]string{"env"}, c.options.Env, argv)
 	}
 	return Start(c.t, args[0], argv...)
 }

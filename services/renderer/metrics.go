@@ -5,6 +5,7 @@ import (
 
 	"github.com/rattan-dev/rattan/internal/telemetry"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
+	"github.com/rattan-dev/rattan/services/renderer/internal/feed"
 )
 
 // readMetrics counts only the renderer's own agents, so that the replicas' figures add up.
@@ -16,6 +17,9 @@ func (s *Service) readMetrics(_ context.Context, r *telemetry.Reading) {
 	}
 	agents, findings, lags := map[telemetry.Labels]float64{}, map[telemetry.Labels]float64{}, s.journeys.Lags()
 	for target := range state.Targets {
+		if target != feed.Newest(target) {
+			continue
+		}
 		r.Put(telemetry.AgentLag, lags[target].Seconds(), target)
 		findings[telemetry.Labels{target}] = 0
 		for number := range rendererv1.Agent_State_name {
@@ -29,7 +33,7 @@ func (s *Service) readMetrics(_ context.Context, r *telemetry.Reading) {
 			continue
 		}
 		target := agent.GetTarget()
-		if state.Targets[target] == nil {
+		if state.Targets[target] == nil || target != feed.Newest(target) {
 			target = telemetry.Other
 		}
 		agents[telemetry.Labels{target, telemetry.EnumLabel(agent.GetState())}]++

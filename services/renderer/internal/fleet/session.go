@@ -215,16 +215,18 @@ func (f *Fleet) next(s *session) move {
 	// The same files are sent from a new store or epoch, as an empty update, for the agent to note where they are from.
 	case version.Digest == s.sent.GetDigest() && (section.SameHistory(state.Position, s.sent.GetPosition()) || section.Older(state.Position, s.sent.GetPosition())):
 		m.outdated = version.Outdated
+		s.journey.Current(state.PositionOf(s.target(state)))
 	default:
 		from, to, sequence := s.sent.GetDigest(), &rendererv1.Version{Digest: version.Digest, Position: state.PositionOf(s.target(state))}, s.updates+1
 		s.sent, s.updates = to, sequence
-		m.update = func() []*rendererv1.Update { return updateParts(sequence, to, version.Since(from)) }
+		m.update = func() []*rendererv1.Update {
+			return s.journey.Send(s.target(state), updateParts(sequence, to, version.Since(from)))
+		}
 	}
 	return m
 }
 
 func (f *Fleet) sendUpdate(s *session, stream Stream, parts []*rendererv1.Update) error {
-	s.journey.Send(parts)
 	size := 0
 	for _, part := range parts {
 		size += proto.Size(part)

@@ -68,9 +68,17 @@ func (a *Agent) Close() {
 	a.endSpans(errLeft)
 }
 
-// Send notes an update that is about to go out, and puts the traces of its changes in its last part.
-func (a *Agent) Send(parts []*rendererv1.Update) {
-	last, all := parts[len(parts)-1], a.log.of(a.target)
+// Current notes that the agent has been sent all that it needs up to a position, as when changes undid each other.
+func (a *Agent) Current(at *typesv1.Position) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.position = at
+}
+
+// Send notes an update that is about to go out, of one of the feed's targets. It returns the
+// parts, with the traces of their changes in the last.
+func (a *Agent) Send(of string, parts []*rendererv1.Update) []*rendererv1.Update {
+	last, all := parts[len(parts)-1], a.log.of(of)
 	to := last.GetVersion().GetPosition()
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -79,6 +87,7 @@ func (a *Agent) Send(parts []*rendererv1.Update) {
 		carried = all.between(0, to.GetRevision()).since(a.connected)
 	}
 	a.known, a.position, a.sequence = true, to, last.GetSequence()
+	a.countReloads(a.reloads)
 	if a.owed.IsZero() {
 		if a.owed = time.Now(); len(carried) > 0 {
 			a.owed = carried[0].stored
@@ -92,6 +101,7 @@ func (a *Agent) Send(parts []*rendererv1.Update) {
 			last.Traceparents = append(last.Traceparents, telemetry.Parent(a.startSpan(c, len(carried))))
 		}
 	}
+	return parts
 }
 
 func (a *Agent) startSpan(c *change, merged int) context.Context {

@@ -153,6 +153,9 @@ func (l *Log) Publish(before *feed.State, versions map[string]*feed.Version, beh
 			delete(l.byTarget, target)
 			continue
 		}
+		if old := before.Targets[target]; old != nil && old.Digest == version.Digest {
+			continue
+		}
 		known, from := l.byTarget[target], before.PositionOf(target).GetRevision()
 		if len(known) > 0 {
 			from = max(from, known[len(known)-1].revision)
