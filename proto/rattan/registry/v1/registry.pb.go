@@ -12,6 +12,7 @@ import (
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	fieldmaskpb "google.golang.org/protobuf/types/known/fieldmaskpb"
 	reflect "reflect"
 	sync "sync"
@@ -2202,7 +2203,11 @@ type WatchResponse struct {
 	// This is the last part. A resumed or quiet watch also sends complete parts with no records.
 	Complete bool `protobuf:"varint,5,opt,name=complete,proto3" json:"complete,omitempty"`
 	// On a complete part: the store had no later revision when it was sent.
-	Current       bool `protobuf:"varint,6,opt,name=current,proto3" json:"current,omitempty"`
+	Current bool `protobuf:"varint,6,opt,name=current,proto3" json:"current,omitempty"`
+	// On the complete part of a revision: how long ago this registry stored it, or heard of it.
+	Age *durationpb.Duration `protobuf:"bytes,7,opt,name=age,proto3" json:"age,omitempty"`
+	// On the complete part of a revision whose write was traced: its W3C trace context.
+	Traceparent   string `protobuf:"bytes,8,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2277,6 +2282,20 @@ func (x *WatchResponse) GetCurrent() bool {
 		return x.Current
 	}
 	return false
+}
+
+func (x *WatchResponse) GetAge() *durationpb.Duration {
+	if x != nil {
+		return x.Age
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
 }
 
 // GetStoreRequest is empty.
@@ -3018,7 +3037,7 @@ var File_rattan_registry_v1_registry_proto protoreflect.FileDescriptor
 
 const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"\n" +
-	"!rattan/registry/v1/registry.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a google/protobuf/field_mask.proto\x1a\x1frattan/registry/v1/access.proto\x1a\x1crattan/registry/v1/acl.proto\x1a\x1crattan/registry/v1/app.proto\x1a\x1frattan/registry/v1/backup.proto\x1a$rattan/registry/v1/certificate.proto\x1a!rattan/registry/v1/ensemble.proto\x1a!rattan/registry/v1/firewall.proto\x1a\x1erattan/registry/v1/group.proto\x1a rattan/registry/v1/history.proto\x1a\x1frattan/registry/v1/record.proto\x1a\x1drattan/registry/v1/roll.proto\x1a rattan/registry/v1/rollout.proto\x1a\x1frattan/registry/v1/source.proto\x1a\x1drattan/registry/v1/task.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1erattan/types/v1/position.proto\"'\n" +
+	"!rattan/registry/v1/registry.proto\x12\x12rattan.registry.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1frattan/registry/v1/access.proto\x1a\x1crattan/registry/v1/acl.proto\x1a\x1crattan/registry/v1/app.proto\x1a\x1frattan/registry/v1/backup.proto\x1a$rattan/registry/v1/certificate.proto\x1a!rattan/registry/v1/ensemble.proto\x1a!rattan/registry/v1/firewall.proto\x1a\x1erattan/registry/v1/group.proto\x1a rattan/registry/v1/history.proto\x1a\x1frattan/registry/v1/record.proto\x1a\x1drattan/registry/v1/roll.proto\x1a rattan/registry/v1/rollout.proto\x1a\x1frattan/registry/v1/source.proto\x1a\x1drattan/registry/v1/task.proto\x1a\x1drattan/types/v1/finding.proto\x1a\x1erattan/types/v1/position.proto\"'\n" +
 	"\rGetAppRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\x95\x02\n" +
 	"\x0fListAppsRequest\x12$\n" +
@@ -3176,14 +3195,16 @@ const file_rattan_registry_v1_registry_proto_rawDesc = "" +
 	"\x10ACTION_UNCHANGED\x10\x03\x12\x12\n" +
 	"\x0eACTION_DELETED\x10\x04\"?\n" +
 	"\fWatchRequest\x12/\n" +
-	"\x05after\x18\x01 \x01(\v2\x19.rattan.types.v1.PositionR\x05after\"\xe8\x01\n" +
+	"\x05after\x18\x01 \x01(\v2\x19.rattan.types.v1.PositionR\x05after\"\xb7\x02\n" +
 	"\rWatchResponse\x125\n" +
 	"\bposition\x18\x01 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\x12\x1a\n" +
 	"\bsnapshot\x18\x02 \x01(\bR\bsnapshot\x124\n" +
 	"\arecords\x18\x03 \x03(\v2\x1a.rattan.registry.v1.RecordR\arecords\x12\x18\n" +
 	"\adeletes\x18\x04 \x03(\tR\adeletes\x12\x1a\n" +
 	"\bcomplete\x18\x05 \x01(\bR\bcomplete\x12\x18\n" +
-	"\acurrent\x18\x06 \x01(\bR\acurrent\"\x11\n" +
+	"\acurrent\x18\x06 \x01(\bR\acurrent\x12+\n" +
+	"\x03age\x18\a \x01(\v2\x19.google.protobuf.DurationR\x03age\x12 \n" +
+	"\vtraceparent\x18\b \x01(\tR\vtraceparent\"\x11\n" +
 	"\x0fGetStoreRequest\"\x13\n" +
 	"\x11WatchStoreRequest\"\xd4\x01\n" +
 	"\x05Store\x125\n" +
@@ -3369,56 +3390,57 @@ var file_rattan_registry_v1_registry_proto_goTypes = []any{
 	(*Record)(nil),                      // 55: rattan.registry.v1.Record
 	(*v1.Finding)(nil),                  // 56: rattan.types.v1.Finding
 	(*v1.Position)(nil),                 // 57: rattan.types.v1.Position
-	(*Source)(nil),                      // 58: rattan.registry.v1.Source
-	(*Hold)(nil),                        // 59: rattan.registry.v1.Hold
-	(*BambooService)(nil),               // 60: rattan.registry.v1.BambooService
-	(*PromoteProxyGroupRequest)(nil),    // 61: rattan.registry.v1.PromoteProxyGroupRequest
-	(*GetCertificateRequest)(nil),       // 62: rattan.registry.v1.GetCertificateRequest
-	(*ListCertificatesRequest)(nil),     // 63: rattan.registry.v1.ListCertificatesRequest
-	(*PutCertificateRequest)(nil),       // 64: rattan.registry.v1.PutCertificateRequest
-	(*UpdateCertificateRequest)(nil),    // 65: rattan.registry.v1.UpdateCertificateRequest
-	(*DeleteCertificateRequest)(nil),    // 66: rattan.registry.v1.DeleteCertificateRequest
-	(*GetEnsembleRequest)(nil),          // 67: rattan.registry.v1.GetEnsembleRequest
-	(*ListEnsemblesRequest)(nil),        // 68: rattan.registry.v1.ListEnsemblesRequest
-	(*PutEnsembleRequest)(nil),          // 69: rattan.registry.v1.PutEnsembleRequest
-	(*UpdateEnsembleRequest)(nil),       // 70: rattan.registry.v1.UpdateEnsembleRequest
-	(*DeleteEnsembleRequest)(nil),       // 71: rattan.registry.v1.DeleteEnsembleRequest
-	(*RetryEnsembleRequest)(nil),        // 72: rattan.registry.v1.RetryEnsembleRequest
-	(*GetFirewallRequest)(nil),          // 73: rattan.registry.v1.GetFirewallRequest
-	(*ListFirewallsRequest)(nil),        // 74: rattan.registry.v1.ListFirewallsRequest
-	(*PutFirewallRequest)(nil),          // 75: rattan.registry.v1.PutFirewallRequest
-	(*UpdateFirewallRequest)(nil),       // 76: rattan.registry.v1.UpdateFirewallRequest
-	(*DeleteFirewallRequest)(nil),       // 77: rattan.registry.v1.DeleteFirewallRequest
-	(*ListHistoryRequest)(nil),          // 78: rattan.registry.v1.ListHistoryRequest
-	(*ListChangesRequest)(nil),          // 79: rattan.registry.v1.ListChangesRequest
-	(*RollbackRequest)(nil),             // 80: rattan.registry.v1.RollbackRequest
-	(*BackupRequest)(nil),               // 81: rattan.registry.v1.BackupRequest
-	(*RestoreRequest)(nil),              // 82: rattan.registry.v1.RestoreRequest
-	(*GetCallerRequest)(nil),            // 83: rattan.registry.v1.GetCallerRequest
-	(*CreateTokenRequest)(nil),          // 84: rattan.registry.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),           // 85: rattan.registry.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),          // 86: rattan.registry.v1.RevokeTokenRequest
-	(*RevokeCertificateRequest)(nil),    // 87: rattan.registry.v1.RevokeCertificateRequest
-	(*ListRevocationsRequest)(nil),      // 88: rattan.registry.v1.ListRevocationsRequest
-	(*WatchAccessRequest)(nil),          // 89: rattan.registry.v1.WatchAccessRequest
-	(*PromoteProxyGroupResponse)(nil),   // 90: rattan.registry.v1.PromoteProxyGroupResponse
-	(*Certificate)(nil),                 // 91: rattan.registry.v1.Certificate
-	(*ListCertificatesResponse)(nil),    // 92: rattan.registry.v1.ListCertificatesResponse
-	(*Ensemble)(nil),                    // 93: rattan.registry.v1.Ensemble
-	(*ListEnsemblesResponse)(nil),       // 94: rattan.registry.v1.ListEnsemblesResponse
-	(*Firewall)(nil),                    // 95: rattan.registry.v1.Firewall
-	(*ListFirewallsResponse)(nil),       // 96: rattan.registry.v1.ListFirewallsResponse
-	(*ListHistoryResponse)(nil),         // 97: rattan.registry.v1.ListHistoryResponse
-	(*ListChangesResponse)(nil),         // 98: rattan.registry.v1.ListChangesResponse
-	(*BackupResponse)(nil),              // 99: rattan.registry.v1.BackupResponse
-	(*RestoreResponse)(nil),             // 100: rattan.registry.v1.RestoreResponse
-	(*Caller)(nil),                      // 101: rattan.registry.v1.Caller
-	(*CreateTokenResponse)(nil),         // 102: rattan.registry.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),          // 103: rattan.registry.v1.ListTokensResponse
-	(*Token)(nil),                       // 104: rattan.registry.v1.Token
-	(*Revocation)(nil),                  // 105: rattan.registry.v1.Revocation
-	(*ListRevocationsResponse)(nil),     // 106: rattan.registry.v1.ListRevocationsResponse
-	(*WatchAccessResponse)(nil),         // 107: rattan.registry.v1.WatchAccessResponse
+	(*durationpb.Duration)(nil),         // 58: google.protobuf.Duration
+	(*Source)(nil),                      // 59: rattan.registry.v1.Source
+	(*Hold)(nil),                        // 60: rattan.registry.v1.Hold
+	(*BambooService)(nil),               // 61: rattan.registry.v1.BambooService
+	(*PromoteProxyGroupRequest)(nil),    // 62: rattan.registry.v1.PromoteProxyGroupRequest
+	(*GetCertificateRequest)(nil),       // 63: rattan.registry.v1.GetCertificateRequest
+	(*ListCertificatesRequest)(nil),     // 64: rattan.registry.v1.ListCertificatesRequest
+	(*PutCertificateRequest)(nil),       // 65: rattan.registry.v1.PutCertificateRequest
+	(*UpdateCertificateRequest)(nil),    // 66: rattan.registry.v1.UpdateCertificateRequest
+	(*DeleteCertificateRequest)(nil),    // 67: rattan.registry.v1.DeleteCertificateRequest
+	(*GetEnsembleRequest)(nil),          // 68: rattan.registry.v1.GetEnsembleRequest
+	(*ListEnsemblesRequest)(nil),        // 69: rattan.registry.v1.ListEnsemblesRequest
+	(*PutEnsembleRequest)(nil),          // 70: rattan.registry.v1.PutEnsembleRequest
+	(*UpdateEnsembleRequest)(nil),       // 71: rattan.registry.v1.UpdateEnsembleRequest
+	(*DeleteEnsembleRequest)(nil),       // 72: rattan.registry.v1.DeleteEnsembleRequest
+	(*RetryEnsembleRequest)(nil),        // 73: rattan.registry.v1.RetryEnsembleRequest
+	(*GetFirewallRequest)(nil),          // 74: rattan.registry.v1.GetFirewallRequest
+	(*ListFirewallsRequest)(nil),        // 75: rattan.registry.v1.ListFirewallsRequest
+	(*PutFirewallRequest)(nil),          // 76: rattan.registry.v1.PutFirewallRequest
+	(*UpdateFirewallRequest)(nil),       // 77: rattan.registry.v1.UpdateFirewallRequest
+	(*DeleteFirewallRequest)(nil),       // 78: rattan.registry.v1.DeleteFirewallRequest
+	(*ListHistoryRequest)(nil),          // 79: rattan.registry.v1.ListHistoryRequest
+	(*ListChangesRequest)(nil),          // 80: rattan.registry.v1.ListChangesRequest
+	(*RollbackRequest)(nil),             // 81: rattan.registry.v1.RollbackRequest
+	(*BackupRequest)(nil),               // 82: rattan.registry.v1.BackupRequest
+	(*RestoreRequest)(nil),              // 83: rattan.registry.v1.RestoreRequest
+	(*GetCallerRequest)(nil),            // 84: rattan.registry.v1.GetCallerRequest
+	(*CreateTokenRequest)(nil),          // 85: rattan.registry.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),           // 86: rattan.registry.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),          // 87: rattan.registry.v1.RevokeTokenRequest
+	(*RevokeCertificateRequest)(nil),    // 88: rattan.registry.v1.RevokeCertificateRequest
+	(*ListRevocationsRequest)(nil),      // 89: rattan.registry.v1.ListRevocationsRequest
+	(*WatchAccessRequest)(nil),          // 90: rattan.registry.v1.WatchAccessRequest
+	(*PromoteProxyGroupResponse)(nil),   // 91: rattan.registry.v1.PromoteProxyGroupResponse
+	(*Certificate)(nil),                 // 92: rattan.registry.v1.Certificate
+	(*ListCertificatesResponse)(nil),    // 93: rattan.registry.v1.ListCertificatesResponse
+	(*Ensemble)(nil),                    // 94: rattan.registry.v1.Ensemble
+	(*ListEnsemblesResponse)(nil),       // 95: rattan.registry.v1.ListEnsemblesResponse
+	(*Firewall)(nil),                    // 96: rattan.registry.v1.Firewall
+	(*ListFirewallsResponse)(nil),       // 97: rattan.registry.v1.ListFirewallsResponse
+	(*ListHistoryResponse)(nil),         // 98: rattan.registry.v1.ListHistoryResponse
+	(*ListChangesResponse)(nil),         // 99: rattan.registry.v1.ListChangesResponse
+	(*BackupResponse)(nil),              // 100: rattan.registry.v1.BackupResponse
+	(*RestoreResponse)(nil),             // 101: rattan.registry.v1.RestoreResponse
+	(*Caller)(nil),                      // 102: rattan.registry.v1.Caller
+	(*CreateTokenResponse)(nil),         // 103: rattan.registry.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),          // 104: rattan.registry.v1.ListTokensResponse
+	(*Token)(nil),                       // 105: rattan.registry.v1.Token
+	(*Revocation)(nil),                  // 106: rattan.registry.v1.Revocation
+	(*ListRevocationsResponse)(nil),     // 107: rattan.registry.v1.ListRevocationsResponse
+	(*WatchAccessResponse)(nil),         // 108: rattan.registry.v1.WatchAccessResponse
 }
 var file_rattan_registry_v1_registry_proto_depIdxs = []int32{
 	48,  // 0: rattan.registry.v1.ListAppsResponse.apps:type_name -> rattan.registry.v1.App
@@ -3449,140 +3471,141 @@ var file_rattan_registry_v1_registry_proto_depIdxs = []int32{
 	57,  // 25: rattan.registry.v1.WatchRequest.after:type_name -> rattan.types.v1.Position
 	57,  // 26: rattan.registry.v1.WatchResponse.position:type_name -> rattan.types.v1.Position
 	55,  // 27: rattan.registry.v1.WatchResponse.records:type_name -> rattan.registry.v1.Record
-	57,  // 28: rattan.registry.v1.Store.position:type_name -> rattan.types.v1.Position
-	47,  // 29: rattan.registry.v1.Store.records:type_name -> rattan.registry.v1.Store.RecordsEntry
-	58,  // 30: rattan.registry.v1.ListSourcesResponse.sources:type_name -> rattan.registry.v1.Source
-	59,  // 31: rattan.registry.v1.HoldSectionsRequest.holds:type_name -> rattan.registry.v1.Hold
-	60,  // 32: rattan.registry.v1.PutBambooServiceRequest.service:type_name -> rattan.registry.v1.BambooService
-	29,  // 33: rattan.registry.v1.PutBambooServiceResponse.result:type_name -> rattan.registry.v1.ApplyResult
-	56,  // 34: rattan.registry.v1.PutBambooServiceResponse.findings:type_name -> rattan.types.v1.Finding
-	1,   // 35: rattan.registry.v1.RegistryService.GetApp:input_type -> rattan.registry.v1.GetAppRequest
-	2,   // 36: rattan.registry.v1.RegistryService.ListApps:input_type -> rattan.registry.v1.ListAppsRequest
-	4,   // 37: rattan.registry.v1.RegistryService.PutApp:input_type -> rattan.registry.v1.PutAppRequest
-	5,   // 38: rattan.registry.v1.RegistryService.UpdateApp:input_type -> rattan.registry.v1.UpdateAppRequest
-	6,   // 39: rattan.registry.v1.RegistryService.DeleteApp:input_type -> rattan.registry.v1.DeleteAppRequest
-	7,   // 40: rattan.registry.v1.RegistryService.GetTask:input_type -> rattan.registry.v1.GetTaskRequest
-	8,   // 41: rattan.registry.v1.RegistryService.ListTasks:input_type -> rattan.registry.v1.ListTasksRequest
-	10,  // 42: rattan.registry.v1.RegistryService.PutTask:input_type -> rattan.registry.v1.PutTaskRequest
-	11,  // 43: rattan.registry.v1.RegistryService.UpdateTask:input_type -> rattan.registry.v1.UpdateTaskRequest
-	12,  // 44: rattan.registry.v1.RegistryService.DeleteTask:input_type -> rattan.registry.v1.DeleteTaskRequest
-	13,  // 45: rattan.registry.v1.RegistryService.GetAcl:input_type -> rattan.registry.v1.GetAclRequest
-	14,  // 46: rattan.registry.v1.RegistryService.ListAcls:input_type -> rattan.registry.v1.ListAclsRequest
-	16,  // 47: rattan.registry.v1.RegistryService.PutAcl:input_type -> rattan.registry.v1.PutAclRequest
-	17,  // 48: rattan.registry.v1.RegistryService.UpdateAcl:input_type -> rattan.registry.v1.UpdateAclRequest
-	18,  // 49: rattan.registry.v1.RegistryService.DeleteAcl:input_type -> rattan.registry.v1.DeleteAclRequest
-	19,  // 50: rattan.registry.v1.RegistryService.GetProxyGroup:input_type -> rattan.registry.v1.GetProxyGroupRequest
-	20,  // 51: rattan.registry.v1.RegistryService.ListProxyGroups:input_type -> rattan.registry.v1.ListProxyGroupsRequest
-	22,  // 52: rattan.registry.v1.RegistryService.PutProxyGroup:input_type -> rattan.registry.v1.PutProxyGroupRequest
-	23,  // 53: rattan.registry.v1.RegistryService.UpdateProxyGroup:input_type -> rattan.registry.v1.UpdateProxyGroupRequest
-	24,  // 54: rattan.registry.v1.RegistryService.DeleteProxyGroup:input_type -> rattan.registry.v1.DeleteProxyGroupRequest
-	61,  // 55: rattan.registry.v1.RegistryService.PromoteProxyGroup:input_type -> rattan.registry.v1.PromoteProxyGroupRequest
-	62,  // 56: rattan.registry.v1.RegistryService.GetCertificate:input_type -> rattan.registry.v1.GetCertificateRequest
-	63,  // 57: rattan.registry.v1.RegistryService.ListCertificates:input_type -> rattan.registry.v1.ListCertificatesRequest
-	64,  // 58: rattan.registry.v1.RegistryService.PutCertificate:input_type -> rattan.registry.v1.PutCertificateRequest
-	65,  // 59: rattan.registry.v1.RegistryService.UpdateCertificate:input_type -> rattan.registry.v1.UpdateCertificateRequest
-	66,  // 60: rattan.registry.v1.RegistryService.DeleteCertificate:input_type -> rattan.registry.v1.DeleteCertificateRequest
-	67,  // 61: rattan.registry.v1.RegistryService.GetEnsemble:input_type -> rattan.registry.v1.GetEnsembleRequest
-	68,  // 62: rattan.registry.v1.RegistryService.ListEnsembles:input_type -> rattan.registry.v1.ListEnsemblesRequest
-	69,  // 63: rattan.registry.v1.RegistryService.PutEnsemble:input_type -> rattan.registry.v1.PutEnsembleRequest
-	70,  // 64: rattan.registry.v1.RegistryService.UpdateEnsemble:input_type -> rattan.registry.v1.UpdateEnsembleRequest
-	71,  // 65: rattan.registry.v1.RegistryService.DeleteEnsemble:input_type -> rattan.registry.v1.DeleteEnsembleRequest
-	72,  // 66: rattan.registry.v1.RegistryService.RetryEnsemble:input_type -> rattan.registry.v1.RetryEnsembleRequest
-	73,  // 67: rattan.registry.v1.RegistryService.GetFirewall:input_type -> rattan.registry.v1.GetFirewallRequest
-	74,  // 68: rattan.registry.v1.RegistryService.ListFirewalls:input_type -> rattan.registry.v1.ListFirewallsRequest
-	75,  // 69: rattan.registry.v1.RegistryService.PutFirewall:input_type -> rattan.registry.v1.PutFirewallRequest
-	76,  // 70: rattan.registry.v1.RegistryService.UpdateFirewall:input_type -> rattan.registry.v1.UpdateFirewallRequest
-	77,  // 71: rattan.registry.v1.RegistryService.DeleteFirewall:input_type -> rattan.registry.v1.DeleteFirewallRequest
-	26,  // 72: rattan.registry.v1.RegistryService.Apply:input_type -> rattan.registry.v1.ApplyRequest
-	26,  // 73: rattan.registry.v1.RegistryService.ApplyStream:input_type -> rattan.registry.v1.ApplyRequest
-	30,  // 74: rattan.registry.v1.RegistryService.Watch:input_type -> rattan.registry.v1.WatchRequest
-	30,  // 75: rattan.registry.v1.RegistryService.WatchUnmasked:input_type -> rattan.registry.v1.WatchRequest
-	32,  // 76: rattan.registry.v1.RegistryService.GetStore:input_type -> rattan.registry.v1.GetStoreRequest
-	33,  // 77: rattan.registry.v1.RegistryService.WatchStore:input_type -> rattan.registry.v1.WatchStoreRequest
-	78,  // 78: rattan.registry.v1.RegistryService.ListHistory:input_type -> rattan.registry.v1.ListHistoryRequest
-	79,  // 79: rattan.registry.v1.RegistryService.ListChanges:input_type -> rattan.registry.v1.ListChangesRequest
-	80,  // 80: rattan.registry.v1.RegistryService.Rollback:input_type -> rattan.registry.v1.RollbackRequest
-	81,  // 81: rattan.registry.v1.RegistryService.Backup:input_type -> rattan.registry.v1.BackupRequest
-	82,  // 82: rattan.registry.v1.RegistryService.Restore:input_type -> rattan.registry.v1.RestoreRequest
-	83,  // 83: rattan.registry.v1.RegistryService.GetCaller:input_type -> rattan.registry.v1.GetCallerRequest
-	84,  // 84: rattan.registry.v1.RegistryService.CreateToken:input_type -> rattan.registry.v1.CreateTokenRequest
-	85,  // 85: rattan.registry.v1.RegistryService.ListTokens:input_type -> rattan.registry.v1.ListTokensRequest
-	86,  // 86: rattan.registry.v1.RegistryService.RevokeToken:input_type -> rattan.registry.v1.RevokeTokenRequest
-	87,  // 87: rattan.registry.v1.RegistryService.RevokeCertificate:input_type -> rattan.registry.v1.RevokeCertificateRequest
-	88,  // 88: rattan.registry.v1.RegistryService.ListRevocations:input_type -> rattan.registry.v1.ListRevocationsRequest
-	89,  // 89: rattan.registry.v1.RegistryService.WatchAccess:input_type -> rattan.registry.v1.WatchAccessRequest
-	35,  // 90: rattan.registry.v1.RegistryService.ListSources:input_type -> rattan.registry.v1.ListSourcesRequest
-	37,  // 91: rattan.registry.v1.RegistryService.ConfirmRemoval:input_type -> rattan.registry.v1.ConfirmRemovalRequest
-	41,  // 92: rattan.registry.v1.RegistryService.RefreshSource:input_type -> rattan.registry.v1.RefreshSourceRequest
-	43,  // 93: rattan.registry.v1.RegistryService.PutBambooService:input_type -> rattan.registry.v1.PutBambooServiceRequest
-	45,  // 94: rattan.registry.v1.RegistryService.DeleteBambooService:input_type -> rattan.registry.v1.DeleteBambooServiceRequest
-	39,  // 95: rattan.registry.v1.RegistryService.HoldSections:input_type -> rattan.registry.v1.HoldSectionsRequest
-	48,  // 96: rattan.registry.v1.RegistryService.GetApp:output_type -> rattan.registry.v1.App
-	3,   // 97: rattan.registry.v1.RegistryService.ListApps:output_type -> rattan.registry.v1.ListAppsResponse
-	48,  // 98: rattan.registry.v1.RegistryService.PutApp:output_type -> rattan.registry.v1.App
-	48,  // 99: rattan.registry.v1.RegistryService.UpdateApp:output_type -> rattan.registry.v1.App
-	25,  // 100: rattan.registry.v1.RegistryService.DeleteApp:output_type -> rattan.registry.v1.DeleteResponse
-	51,  // 101: rattan.registry.v1.RegistryService.GetTask:output_type -> rattan.registry.v1.Task
-	9,   // 102: rattan.registry.v1.RegistryService.ListTasks:output_type -> rattan.registry.v1.ListTasksResponse
-	51,  // 103: rattan.registry.v1.RegistryService.PutTask:output_type -> rattan.registry.v1.Task
-	51,  // 104: rattan.registry.v1.RegistryService.UpdateTask:output_type -> rattan.registry.v1.Task
-	25,  // 105: rattan.registry.v1.RegistryService.DeleteTask:output_type -> rattan.registry.v1.DeleteResponse
-	53,  // 106: rattan.registry.v1.RegistryService.GetAcl:output_type -> rattan.registry.v1.Acl
-	15,  // 107: rattan.registry.v1.RegistryService.ListAcls:output_type -> rattan.registry.v1.ListAclsResponse
-	53,  // 108: rattan.registry.v1.RegistryService.PutAcl:output_type -> rattan.registry.v1.Acl
-	53,  // 109: rattan.registry.v1.RegistryService.UpdateAcl:output_type -> rattan.registry.v1.Acl
-	25,  // 110: rattan.registry.v1.RegistryService.DeleteAcl:output_type -> rattan.registry.v1.DeleteResponse
-	54,  // 111: rattan.registry.v1.RegistryService.GetProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
-	21,  // 112: rattan.registry.v1.RegistryService.ListProxyGroups:output_type -> rattan.registry.v1.ListProxyGroupsResponse
-	54,  // 113: rattan.registry.v1.RegistryService.PutProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
-	54,  // 114: rattan.registry.v1.RegistryService.UpdateProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
-	25,  // 115: rattan.registry.v1.RegistryService.DeleteProxyGroup:output_type -> rattan.registry.v1.DeleteResponse
-	90,  // 116: rattan.registry.v1.RegistryService.PromoteProxyGroup:output_type -> rattan.registry.v1.PromoteProxyGroupResponse
-	91,  // 117: rattan.registry.v1.RegistryService.GetCertificate:output_type -> rattan.registry.v1.Certificate
-	92,  // 118: rattan.registry.v1.RegistryService.ListCertificates:output_type -> rattan.registry.v1.ListCertificatesResponse
-	91,  // 119: rattan.registry.v1.RegistryService.PutCertificate:output_type -> rattan.registry.v1.Certificate
-	91,  // 120: rattan.registry.v1.RegistryService.UpdateCertificate:output_type -> rattan.registry.v1.Certificate
-	25,  // 121: rattan.registry.v1.RegistryService.DeleteCertificate:output_type -> rattan.registry.v1.DeleteResponse
-	93,  // 122: rattan.registry.v1.RegistryService.GetEnsemble:output_type -> rattan.registry.v1.Ensemble
-	94,  // 123: rattan.registry.v1.RegistryService.ListEnsembles:output_type -> rattan.registry.v1.ListEnsemblesResponse
-	93,  // 124: rattan.registry.v1.RegistryService.PutEnsemble:output_type -> rattan.registry.v1.Ensemble
-	93,  // 125: rattan.registry.v1.RegistryService.UpdateEnsemble:output_type -> rattan.registry.v1.Ensemble
-	25,  // 126: rattan.registry.v1.RegistryService.DeleteEnsemble:output_type -> rattan.registry.v1.DeleteResponse
-	93,  // 127: rattan.registry.v1.RegistryService.RetryEnsemble:output_type -> rattan.registry.v1.Ensemble
-	95,  // 128: rattan.registry.v1.RegistryService.GetFirewall:output_type -> rattan.registry.v1.Firewall
-	96,  // 129: rattan.registry.v1.RegistryService.ListFirewalls:output_type -> rattan.registry.v1.ListFirewallsResponse
-	95,  // 130: rattan.registry.v1.RegistryService.PutFirewall:output_type -> rattan.registry.v1.Firewall
-	95,  // 131: rattan.registry.v1.RegistryService.UpdateFirewall:output_type -> rattan.registry.v1.Firewall
-	25,  // 132: rattan.registry.v1.RegistryService.DeleteFirewall:output_type -> rattan.registry.v1.DeleteResponse
-	28,  // 133: rattan.registry.v1.RegistryService.Apply:output_type -> rattan.registry.v1.ApplyResponse
-	28,  // 134: rattan.registry.v1.RegistryService.ApplyStream:output_type -> rattan.registry.v1.ApplyResponse
-	31,  // 135: rattan.registry.v1.RegistryService.Watch:output_type -> rattan.registry.v1.WatchResponse
-	31,  // 136: rattan.registry.v1.RegistryService.WatchUnmasked:output_type -> rattan.registry.v1.WatchResponse
-	34,  // 137: rattan.registry.v1.RegistryService.GetStore:output_type -> rattan.registry.v1.Store
-	34,  // 138: rattan.registry.v1.RegistryService.WatchStore:output_type -> rattan.registry.v1.Store
-	97,  // 139: rattan.registry.v1.RegistryService.ListHistory:output_type -> rattan.registry.v1.ListHistoryResponse
-	98,  // 140: rattan.registry.v1.RegistryService.ListChanges:output_type -> rattan.registry.v1.ListChangesResponse
-	28,  // 141: rattan.registry.v1.RegistryService.Rollback:output_type -> rattan.registry.v1.ApplyResponse
-	99,  // 142: rattan.registry.v1.RegistryService.Backup:output_type -> rattan.registry.v1.BackupResponse
-	100, // 143: rattan.registry.v1.RegistryService.Restore:output_type -> rattan.registry.v1.RestoreResponse
-	101, // 144: rattan.registry.v1.RegistryService.GetCaller:output_type -> rattan.registry.v1.Caller
-	102, // 145: rattan.registry.v1.RegistryService.CreateToken:output_type -> rattan.registry.v1.CreateTokenResponse
-	103, // 146: rattan.registry.v1.RegistryService.ListTokens:output_type -> rattan.registry.v1.ListTokensResponse
-	104, // 147: rattan.registry.v1.RegistryService.RevokeToken:output_type -> rattan.registry.v1.Token
-	105, // 148: rattan.registry.v1.RegistryService.RevokeCertificate:output_type -> rattan.registry.v1.Revocation
-	106, // 149: rattan.registry.v1.RegistryService.ListRevocations:output_type -> rattan.registry.v1.ListRevocationsResponse
-	107, // 150: rattan.registry.v1.RegistryService.WatchAccess:output_type -> rattan.registry.v1.WatchAccessResponse
-	36,  // 151: rattan.registry.v1.RegistryService.ListSources:output_type -> rattan.registry.v1.ListSourcesResponse
-	38,  // 152: rattan.registry.v1.RegistryService.ConfirmRemoval:output_type -> rattan.registry.v1.ConfirmRemovalResponse
-	42,  // 153: rattan.registry.v1.RegistryService.RefreshSource:output_type -> rattan.registry.v1.RefreshSourceResponse
-	44,  // 154: rattan.registry.v1.RegistryService.PutBambooService:output_type -> rattan.registry.v1.PutBambooServiceResponse
-	46,  // 155: rattan.registry.v1.RegistryService.DeleteBambooService:output_type -> rattan.registry.v1.DeleteBambooServiceResponse
-	40,  // 156: rattan.registry.v1.RegistryService.HoldSections:output_type -> rattan.registry.v1.HoldSectionsResponse
-	96,  // [96:157] is the sub-list for method output_type
-	35,  // [35:96] is the sub-list for method input_type
-	35,  // [35:35] is the sub-list for extension type_name
-	35,  // [35:35] is the sub-list for extension extendee
-	0,   // [0:35] is the sub-list for field type_name
+	58,  // 28: rattan.registry.v1.WatchResponse.age:type_name -> google.protobuf.Duration
+	57,  // 29: rattan.registry.v1.Store.position:type_name -> rattan.types.v1.Position
+	47,  // 30: rattan.registry.v1.Store.records:type_name -> rattan.registry.v1.Store.RecordsEntry
+	59,  // 31: rattan.registry.v1.ListSourcesResponse.sources:type_name -> rattan.registry.v1.Source
+	60,  // 32: rattan.registry.v1.HoldSectionsRequest.holds:type_name -> rattan.registry.v1.Hold
+	61,  // 33: rattan.registry.v1.PutBambooServiceRequest.service:type_name -> rattan.registry.v1.BambooService
+	29,  // 34: rattan.registry.v1.PutBambooServiceResponse.result:type_name -> rattan.registry.v1.ApplyResult
+	56,  // 35: rattan.registry.v1.PutBambooServiceResponse.findings:type_name -> rattan.types.v1.Finding
+	1,   // 36: rattan.registry.v1.RegistryService.GetApp:input_type -> rattan.registry.v1.GetAppRequest
+	2,   // 37: rattan.registry.v1.RegistryService.ListApps:input_type -> rattan.registry.v1.ListAppsRequest
+	4,   // 38: rattan.registry.v1.RegistryService.PutApp:input_type -> rattan.registry.v1.PutAppRequest
+	5,   // 39: rattan.registry.v1.RegistryService.UpdateApp:input_type -> rattan.registry.v1.UpdateAppRequest
+	6,   // 40: rattan.registry.v1.RegistryService.DeleteApp:input_type -> rattan.registry.v1.DeleteAppRequest
+	7,   // 41: rattan.registry.v1.RegistryService.GetTask:input_type -> rattan.registry.v1.GetTaskRequest
+	8,   // 42: rattan.registry.v1.RegistryService.ListTasks:input_type -> rattan.registry.v1.ListTasksRequest
+	10,  // 43: rattan.registry.v1.RegistryService.PutTask:input_type -> rattan.registry.v1.PutTaskRequest
+	11,  // 44: rattan.registry.v1.RegistryService.UpdateTask:input_type -> rattan.registry.v1.UpdateTaskRequest
+	12,  // 45: rattan.registry.v1.RegistryService.DeleteTask:input_type -> rattan.registry.v1.DeleteTaskRequest
+	13,  // 46: rattan.registry.v1.RegistryService.GetAcl:input_type -> rattan.registry.v1.GetAclRequest
+	14,  // 47: rattan.registry.v1.RegistryService.ListAcls:input_type -> rattan.registry.v1.ListAclsRequest
+	16,  // 48: rattan.registry.v1.RegistryService.PutAcl:input_type -> rattan.registry.v1.PutAclRequest
+	17,  // 49: rattan.registry.v1.RegistryService.UpdateAcl:input_type -> rattan.registry.v1.UpdateAclRequest
+	18,  // 50: rattan.registry.v1.RegistryService.DeleteAcl:input_type -> rattan.registry.v1.DeleteAclRequest
+	19,  // 51: rattan.registry.v1.RegistryService.GetProxyGroup:input_type -> rattan.registry.v1.GetProxyGroupRequest
+	20,  // 52: rattan.registry.v1.RegistryService.ListProxyGroups:input_type -> rattan.registry.v1.ListProxyGroupsRequest
+	22,  // 53: rattan.registry.v1.RegistryService.PutProxyGroup:input_type -> rattan.registry.v1.PutProxyGroupRequest
+	23,  // 54: rattan.registry.v1.RegistryService.UpdateProxyGroup:input_type -> rattan.registry.v1.UpdateProxyGroupRequest
+	24,  // 55: rattan.registry.v1.RegistryService.DeleteProxyGroup:input_type -> rattan.registry.v1.DeleteProxyGroupRequest
+	62,  // 56: rattan.registry.v1.RegistryService.PromoteProxyGroup:input_type -> rattan.registry.v1.PromoteProxyGroupRequest
+	63,  // 57: rattan.registry.v1.RegistryService.GetCertificate:input_type -> rattan.registry.v1.GetCertificateRequest
+	64,  // 58: rattan.registry.v1.RegistryService.ListCertificates:input_type -> rattan.registry.v1.ListCertificatesRequest
+	65,  // 59: rattan.registry.v1.RegistryService.PutCertificate:input_type -> rattan.registry.v1.PutCertificateRequest
+	66,  // 60: rattan.registry.v1.RegistryService.UpdateCertificate:input_type -> rattan.registry.v1.UpdateCertificateRequest
+	67,  // 61: rattan.registry.v1.RegistryService.DeleteCertificate:input_type -> rattan.registry.v1.DeleteCertificateRequest
+	68,  // 62: rattan.registry.v1.RegistryService.GetEnsemble:input_type -> rattan.registry.v1.GetEnsembleRequest
+	69,  // 63: rattan.registry.v1.RegistryService.ListEnsembles:input_type -> rattan.registry.v1.ListEnsemblesRequest
+	70,  // 64: rattan.registry.v1.RegistryService.PutEnsemble:input_type -> rattan.registry.v1.PutEnsembleRequest
+	71,  // 65: rattan.registry.v1.RegistryService.UpdateEnsemble:input_type -> rattan.registry.v1.UpdateEnsembleRequest
+	72,  // 66: rattan.registry.v1.RegistryService.DeleteEnsemble:input_type -> rattan.registry.v1.DeleteEnsembleRequest
+	73,  // 67: rattan.registry.v1.RegistryService.RetryEnsemble:input_type -> rattan.registry.v1.RetryEnsembleRequest
+	74,  // 68: rattan.registry.v1.RegistryService.GetFirewall:input_type -> rattan.registry.v1.GetFirewallRequest
+	75,  // 69: rattan.registry.v1.RegistryService.ListFirewalls:input_type -> rattan.registry.v1.ListFirewallsRequest
+	76,  // 70: rattan.registry.v1.RegistryService.PutFirewall:input_type -> rattan.registry.v1.PutFirewallRequest
+	77,  // 71: rattan.registry.v1.RegistryService.UpdateFirewall:input_type -> rattan.registry.v1.UpdateFirewallRequest
+	78,  // 72: rattan.registry.v1.RegistryService.DeleteFirewall:input_type -> rattan.registry.v1.DeleteFirewallRequest
+	26,  // 73: rattan.registry.v1.RegistryService.Apply:input_type -> rattan.registry.v1.ApplyRequest
+	26,  // 74: rattan.registry.v1.RegistryService.ApplyStream:input_type -> rattan.registry.v1.ApplyRequest
+	30,  // 75: rattan.registry.v1.RegistryService.Watch:input_type -> rattan.registry.v1.WatchRequest
+	30,  // 76: rattan.registry.v1.RegistryService.WatchUnmasked:input_type -> rattan.registry.v1.WatchRequest
+	32,  // 77: rattan.registry.v1.RegistryService.GetStore:input_type -> rattan.registry.v1.GetStoreRequest
+	33,  // 78: rattan.registry.v1.RegistryService.WatchStore:input_type -> rattan.registry.v1.WatchStoreRequest
+	79,  // 79: rattan.registry.v1.RegistryService.ListHistory:input_type -> rattan.registry.v1.ListHistoryRequest
+	80,  // 80: rattan.registry.v1.RegistryService.ListChanges:input_type -> rattan.registry.v1.ListChangesRequest
+	81,  // 81: rattan.registry.v1.RegistryService.Rollback:input_type -> rattan.registry.v1.RollbackRequest
+	82,  // 82: rattan.registry.v1.RegistryService.Backup:input_type -> rattan.registry.v1.BackupRequest
+	83,  // 83: rattan.registry.v1.RegistryService.Restore:input_type -> rattan.registry.v1.RestoreRequest
+	84,  // 84: rattan.registry.v1.RegistryService.GetCaller:input_type -> rattan.registry.v1.GetCallerRequest
+	85,  // 85: rattan.registry.v1.RegistryService.CreateToken:input_type -> rattan.registry.v1.CreateTokenRequest
+	86,  // 86: rattan.registry.v1.RegistryService.ListTokens:input_type -> rattan.registry.v1.ListTokensRequest
+	87,  // 87: rattan.registry.v1.RegistryService.RevokeToken:input_type -> rattan.registry.v1.RevokeTokenRequest
+	88,  // 88: rattan.registry.v1.RegistryService.RevokeCertificate:input_type -> rattan.registry.v1.RevokeCertificateRequest
+	89,  // 89: rattan.registry.v1.RegistryService.ListRevocations:input_type -> rattan.registry.v1.ListRevocationsRequest
+	90,  // 90: rattan.registry.v1.RegistryService.WatchAccess:input_type -> rattan.registry.v1.WatchAccessRequest
+	35,  // 91: rattan.registry.v1.RegistryService.ListSources:input_type -> rattan.registry.v1.ListSourcesRequest
+	37,  // 92: rattan.registry.v1.RegistryService.ConfirmRemoval:input_type -> rattan.registry.v1.ConfirmRemovalRequest
+	41,  // 93: rattan.registry.v1.RegistryService.RefreshSource:input_type -> rattan.registry.v1.RefreshSourceRequest
+	43,  // 94: rattan.registry.v1.RegistryService.PutBambooService:input_type -> rattan.registry.v1.PutBambooServiceRequest
+	45,  // 95: rattan.registry.v1.RegistryService.DeleteBambooService:input_type -> rattan.registry.v1.DeleteBambooServiceRequest
+	39,  // 96: rattan.registry.v1.RegistryService.HoldSections:input_type -> rattan.registry.v1.HoldSectionsRequest
+	48,  // 97: rattan.registry.v1.RegistryService.GetApp:output_type -> rattan.registry.v1.App
+	3,   // 98: rattan.registry.v1.RegistryService.ListApps:output_type -> rattan.registry.v1.ListAppsResponse
+	48,  // 99: rattan.registry.v1.RegistryService.PutApp:output_type -> rattan.registry.v1.App
+	48,  // 100: rattan.registry.v1.RegistryService.UpdateApp:output_type -> rattan.registry.v1.App
+	25,  // 101: rattan.registry.v1.RegistryService.DeleteApp:output_type -> rattan.registry.v1.DeleteResponse
+	51,  // 102: rattan.registry.v1.RegistryService.GetTask:output_type -> rattan.registry.v1.Task
+	9,   // 103: rattan.registry.v1.RegistryService.ListTasks:output_type -> rattan.registry.v1.ListTasksResponse
+	51,  // 104: rattan.registry.v1.RegistryService.PutTask:output_type -> rattan.registry.v1.Task
+	51,  // 105: rattan.registry.v1.RegistryService.UpdateTask:output_type -> rattan.registry.v1.Task
+	25,  // 106: rattan.registry.v1.RegistryService.DeleteTask:output_type -> rattan.registry.v1.DeleteResponse
+	53,  // 107: rattan.registry.v1.RegistryService.GetAcl:output_type -> rattan.registry.v1.Acl
+	15,  // 108: rattan.registry.v1.RegistryService.ListAcls:output_type -> rattan.registry.v1.ListAclsResponse
+	53,  // 109: rattan.registry.v1.RegistryService.PutAcl:output_type -> rattan.registry.v1.Acl
+	53,  // 110: rattan.registry.v1.RegistryService.UpdateAcl:output_type -> rattan.registry.v1.Acl
+	25,  // 111: rattan.registry.v1.RegistryService.DeleteAcl:output_type -> rattan.registry.v1.DeleteResponse
+	54,  // 112: rattan.registry.v1.RegistryService.GetProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
+	21,  // 113: rattan.registry.v1.RegistryService.ListProxyGroups:output_type -> rattan.registry.v1.ListProxyGroupsResponse
+	54,  // 114: rattan.registry.v1.RegistryService.PutProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
+	54,  // 115: rattan.registry.v1.RegistryService.UpdateProxyGroup:output_type -> rattan.registry.v1.ProxyGroup
+	25,  // 116: rattan.registry.v1.RegistryService.DeleteProxyGroup:output_type -> rattan.registry.v1.DeleteResponse
+	91,  // 117: rattan.registry.v1.RegistryService.PromoteProxyGroup:output_type -> rattan.registry.v1.PromoteProxyGroupResponse
+	92,  // 118: rattan.registry.v1.RegistryService.GetCertificate:output_type -> rattan.registry.v1.Certificate
+	93,  // 119: rattan.registry.v1.RegistryService.ListCertificates:output_type -> rattan.registry.v1.ListCertificatesResponse
+	92,  // 120: rattan.registry.v1.RegistryService.PutCertificate:output_type -> rattan.registry.v1.Certificate
+	92,  // 121: rattan.registry.v1.RegistryService.UpdateCertificate:output_type -> rattan.registry.v1.Certificate
+	25,  // 122: rattan.registry.v1.RegistryService.DeleteCertificate:output_type -> rattan.registry.v1.DeleteResponse
+	94,  // 123: rattan.registry.v1.RegistryService.GetEnsemble:output_type -> rattan.registry.v1.Ensemble
+	95,  // 124: rattan.registry.v1.RegistryService.ListEnsembles:output_type -> rattan.registry.v1.ListEnsemblesResponse
+	94,  // 125: rattan.registry.v1.RegistryService.PutEnsemble:output_type -> rattan.registry.v1.Ensemble
+	94,  // 126: rattan.registry.v1.RegistryService.UpdateEnsemble:output_type -> rattan.registry.v1.Ensemble
+	25,  // 127: rattan.registry.v1.RegistryService.DeleteEnsemble:output_type -> rattan.registry.v1.DeleteResponse
+	94,  // 128: rattan.registry.v1.RegistryService.RetryEnsemble:output_type -> rattan.registry.v1.Ensemble
+	96,  // 129: rattan.registry.v1.RegistryService.GetFirewall:output_type -> rattan.registry.v1.Firewall
+	97,  // 130: rattan.registry.v1.RegistryService.ListFirewalls:output_type -> rattan.registry.v1.ListFirewallsResponse
+	96,  // 131: rattan.registry.v1.RegistryService.PutFirewall:output_type -> rattan.registry.v1.Firewall
+	96,  // 132: rattan.registry.v1.RegistryService.UpdateFirewall:output_type -> rattan.registry.v1.Firewall
+	25,  // 133: rattan.registry.v1.RegistryService.DeleteFirewall:output_type -> rattan.registry.v1.DeleteResponse
+	28,  // 134: rattan.registry.v1.RegistryService.Apply:output_type -> rattan.registry.v1.ApplyResponse
+	28,  // 135: rattan.registry.v1.RegistryService.ApplyStream:output_type -> rattan.registry.v1.ApplyResponse
+	31,  // 136: rattan.registry.v1.RegistryService.Watch:output_type -> rattan.registry.v1.WatchResponse
+	31,  // 137: rattan.registry.v1.RegistryService.WatchUnmasked:output_type -> rattan.registry.v1.WatchResponse
+	34,  // 138: rattan.registry.v1.RegistryService.GetStore:output_type -> rattan.registry.v1.Store
+	34,  // 139: rattan.registry.v1.RegistryService.WatchStore:output_type -> rattan.registry.v1.Store
+	98,  // 140: rattan.registry.v1.RegistryService.ListHistory:output_type -> rattan.registry.v1.ListHistoryResponse
+	99,  // 141: rattan.registry.v1.RegistryService.ListChanges:output_type -> rattan.registry.v1.ListChangesResponse
+	28,  // 142: rattan.registry.v1.RegistryService.Rollback:output_type -> rattan.registry.v1.ApplyResponse
+	100, // 143: rattan.registry.v1.RegistryService.Backup:output_type -> rattan.registry.v1.BackupResponse
+	101, // 144: rattan.registry.v1.RegistryService.Restore:output_type -> rattan.registry.v1.RestoreResponse
+	102, // 145: rattan.registry.v1.RegistryService.GetCaller:output_type -> rattan.registry.v1.Caller
+	103, // 146: rattan.registry.v1.RegistryService.CreateToken:output_type -> rattan.registry.v1.CreateTokenResponse
+	104, // 147: rattan.registry.v1.RegistryService.ListTokens:output_type -> rattan.registry.v1.ListTokensResponse
+	105, // 148: rattan.registry.v1.RegistryService.RevokeToken:output_type -> rattan.registry.v1.Token
+	106, // 149: rattan.registry.v1.RegistryService.RevokeCertificate:output_type -> rattan.registry.v1.Revocation
+	107, // 150: rattan.registry.v1.RegistryService.ListRevocations:output_type -> rattan.registry.v1.ListRevocationsResponse
+	108, // 151: rattan.registry.v1.RegistryService.WatchAccess:output_type -> rattan.registry.v1.WatchAccessResponse
+	36,  // 152: rattan.registry.v1.RegistryService.ListSources:output_type -> rattan.registry.v1.ListSourcesResponse
+	38,  // 153: rattan.registry.v1.RegistryService.ConfirmRemoval:output_type -> rattan.registry.v1.ConfirmRemovalResponse
+	42,  // 154: rattan.registry.v1.RegistryService.RefreshSource:output_type -> rattan.registry.v1.RefreshSourceResponse
+	44,  // 155: rattan.registry.v1.RegistryService.PutBambooService:output_type -> rattan.registry.v1.PutBambooServiceResponse
+	46,  // 156: rattan.registry.v1.RegistryService.DeleteBambooService:output_type -> rattan.registry.v1.DeleteBambooServiceResponse
+	40,  // 157: rattan.registry.v1.RegistryService.HoldSections:output_type -> rattan.registry.v1.HoldSectionsResponse
+	97,  // [97:158] is the sub-list for method output_type
+	36,  // [36:97] is the sub-list for method input_type
+	36,  // [36:36] is the sub-list for extension type_name
+	36,  // [36:36] is the sub-list for extension extendee
+	0,   // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_rattan_registry_v1_registry_proto_init() }

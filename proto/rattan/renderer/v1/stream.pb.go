@@ -275,6 +275,8 @@ type Report struct {
 	Repairs int64 `protobuf:"varint,9,opt,name=repairs,proto3" json:"repairs,omitempty"`
 	// From the agent of an ensemble's member: what its server does.
 	Member *v11.State `protobuf:"bytes,10,opt,name=member,proto3" json:"member,omitempty"`
+	// The reloads, by the label "reason" of the metric rattan_reloads_total.
+	ReloadsByReason map[string]int64 `protobuf:"bytes,11,rep,name=reloads_by_reason,json=reloadsByReason,proto3" json:"reloads_by_reason,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Its answers to the last Inspect.
 	Inspections   []*Inspection `protobuf:"bytes,20,rep,name=inspections,proto3" json:"inspections,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -377,6 +379,13 @@ func (x *Report) GetRepairs() int64 {
 func (x *Report) GetMember() *v11.State {
 	if x != nil {
 		return x.Member
+	}
+	return nil
+}
+
+func (x *Report) GetReloadsByReason() map[string]int64 {
+	if x != nil {
+		return x.ReloadsByReason
 	}
 	return nil
 }
@@ -682,7 +691,9 @@ type Update struct {
 	// Keys of sections that are gone.
 	RemovedKeys []string `protobuf:"bytes,5,rep,name=removed_keys,json=removedKeys,proto3" json:"removed_keys,omitempty"`
 	// This is the last part.
-	Complete      bool `protobuf:"varint,6,opt,name=complete,proto3" json:"complete,omitempty"`
+	Complete bool `protobuf:"varint,6,opt,name=complete,proto3" json:"complete,omitempty"`
+	// In the last part: the W3C trace context of each traced change that the update brings, up to 256.
+	Traceparents  []string `protobuf:"bytes,7,rep,name=traceparents,proto3" json:"traceparents,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -759,6 +770,13 @@ func (x *Update) GetComplete() bool {
 	return false
 }
 
+func (x *Update) GetTraceparents() []string {
+	if x != nil {
+		return x.Traceparents
+	}
+	return nil
+}
+
 // Heartbeat tells an agent that its stream works.
 type Heartbeat struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -831,7 +849,7 @@ const file_rattan_renderer_v1_stream_proto_rawDesc = "" +
 	"\bstore_id\x18\x05 \x01(\tB\b\xbaH\x05r\x03\x18\xff\x01R\astoreId\"a\n" +
 	"\aVersion\x12\x1f\n" +
 	"\x06digest\x18\x01 \x01(\tB\a\xbaH\x04r\x02\x18@R\x06digest\x125\n" +
-	"\bposition\x18\x02 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\"\xfd\x03\n" +
+	"\bposition\x18\x02 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\"\xae\x05\n" +
 	"\x06Report\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x127\n" +
 	"\breceived\x18\x02 \x01(\v2\x1b.rattan.renderer.v1.VersionR\breceived\x12/\n" +
@@ -843,8 +861,12 @@ const file_rattan_renderer_v1_stream_proto_rawDesc = "" +
 	"\rreload_reason\x18\b \x01(\tB\b\xbaH\x05r\x03(\x80\bR\freloadReason\x12\x18\n" +
 	"\arepairs\x18\t \x01(\x03R\arepairs\x122\n" +
 	"\x06member\x18\n" +
-	" \x01(\v2\x1a.rattan.zookeeper.v1.StateR\x06member\x12J\n" +
-	"\vinspections\x18\x14 \x03(\v2\x1e.rattan.renderer.v1.InspectionB\b\xbaH\x05\x92\x01\x02\x10@R\vinspections\"E\n" +
+	" \x01(\v2\x1a.rattan.zookeeper.v1.StateR\x06member\x12k\n" +
+	"\x11reloads_by_reason\x18\v \x03(\v2/.rattan.renderer.v1.Report.ReloadsByReasonEntryB\x0e\xbaH\v\x9a\x01\b\x10 \"\x04r\x02\x18 R\x0freloadsByReason\x12J\n" +
+	"\vinspections\x18\x14 \x03(\v2\x1e.rattan.renderer.v1.InspectionB\b\xbaH\x05\x92\x01\x02\x10@R\vinspections\x1aB\n" +
+	"\x14ReloadsByReasonEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"E\n" +
 	"\aInspect\x12:\n" +
 	"\tquestions\x18\x01 \x03(\v2\x1c.rattan.renderer.v1.QuestionR\tquestions\"i\n" +
 	"\bQuestion\x12\x17\n" +
@@ -863,14 +885,15 @@ const file_rattan_renderer_v1_stream_proto_rawDesc = "" +
 	"\x06update\x18\x01 \x01(\v2\x1a.rattan.renderer.v1.UpdateH\x00R\x06update\x12=\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x1d.rattan.renderer.v1.HeartbeatH\x00R\theartbeat\x127\n" +
 	"\ainspect\x18\x03 \x01(\v2\x1b.rattan.renderer.v1.InspectH\x00R\ainspectB\t\n" +
-	"\amessage\"\xec\x01\n" +
+	"\amessage\"\x90\x02\n" +
 	"\x06Update\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x03R\bsequence\x125\n" +
 	"\aversion\x18\x02 \x01(\v2\x1b.rattan.renderer.v1.VersionR\aversion\x12\x1a\n" +
 	"\bsnapshot\x18\x03 \x01(\bR\bsnapshot\x124\n" +
 	"\bsections\x18\x04 \x03(\v2\x18.rattan.types.v1.SectionR\bsections\x12!\n" +
 	"\fremoved_keys\x18\x05 \x03(\tR\vremovedKeys\x12\x1a\n" +
-	"\bcomplete\x18\x06 \x01(\bR\bcomplete\"^\n" +
+	"\bcomplete\x18\x06 \x01(\bR\bcomplete\x12\"\n" +
+	"\ftraceparents\x18\a \x03(\tR\ftraceparents\"^\n" +
 	"\tHeartbeat\x125\n" +
 	"\bposition\x18\x01 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\x12\x1a\n" +
 	"\bwithheld\x18\x02 \x01(\tR\bwithheldBBZ@github.com/rattan-dev/rattan/proto/rattan/renderer/v1;rendererv1b\x06proto3"
@@ -887,7 +910,7 @@ func file_rattan_renderer_v1_stream_proto_rawDescGZIP() []byte {
 	return file_rattan_renderer_v1_stream_proto_rawDescData
 }
 
-var file_rattan_renderer_v1_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_rattan_renderer_v1_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_rattan_renderer_v1_stream_proto_goTypes = []any{
 	(*SubscribeRequest)(nil),  // 0: rattan.renderer.v1.SubscribeRequest
 	(*Hello)(nil),             // 1: rattan.renderer.v1.Hello
@@ -899,35 +922,37 @@ var file_rattan_renderer_v1_stream_proto_goTypes = []any{
 	(*SubscribeResponse)(nil), // 7: rattan.renderer.v1.SubscribeResponse
 	(*Update)(nil),            // 8: rattan.renderer.v1.Update
 	(*Heartbeat)(nil),         // 9: rattan.renderer.v1.Heartbeat
-	nil,                       // 10: rattan.renderer.v1.Inspection.ServersEntry
-	(*v1.Position)(nil),       // 11: rattan.types.v1.Position
-	(*v1.Finding)(nil),        // 12: rattan.types.v1.Finding
-	(*v11.State)(nil),         // 13: rattan.zookeeper.v1.State
-	(*v1.Section)(nil),        // 14: rattan.types.v1.Section
+	nil,                       // 10: rattan.renderer.v1.Report.ReloadsByReasonEntry
+	nil,                       // 11: rattan.renderer.v1.Inspection.ServersEntry
+	(*v1.Position)(nil),       // 12: rattan.types.v1.Position
+	(*v1.Finding)(nil),        // 13: rattan.types.v1.Finding
+	(*v11.State)(nil),         // 14: rattan.zookeeper.v1.State
+	(*v1.Section)(nil),        // 15: rattan.types.v1.Section
 }
 var file_rattan_renderer_v1_stream_proto_depIdxs = []int32{
 	1,  // 0: rattan.renderer.v1.SubscribeRequest.hello:type_name -> rattan.renderer.v1.Hello
 	3,  // 1: rattan.renderer.v1.SubscribeRequest.report:type_name -> rattan.renderer.v1.Report
 	3,  // 2: rattan.renderer.v1.Hello.report:type_name -> rattan.renderer.v1.Report
-	11, // 3: rattan.renderer.v1.Version.position:type_name -> rattan.types.v1.Position
+	12, // 3: rattan.renderer.v1.Version.position:type_name -> rattan.types.v1.Position
 	2,  // 4: rattan.renderer.v1.Report.received:type_name -> rattan.renderer.v1.Version
 	2,  // 5: rattan.renderer.v1.Report.live:type_name -> rattan.renderer.v1.Version
-	12, // 6: rattan.renderer.v1.Report.findings:type_name -> rattan.types.v1.Finding
-	13, // 7: rattan.renderer.v1.Report.member:type_name -> rattan.zookeeper.v1.State
-	6,  // 8: rattan.renderer.v1.Report.inspections:type_name -> rattan.renderer.v1.Inspection
-	5,  // 9: rattan.renderer.v1.Inspect.questions:type_name -> rattan.renderer.v1.Question
-	10, // 10: rattan.renderer.v1.Inspection.servers:type_name -> rattan.renderer.v1.Inspection.ServersEntry
-	8,  // 11: rattan.renderer.v1.SubscribeResponse.update:type_name -> rattan.renderer.v1.Update
-	9,  // 12: rattan.renderer.v1.SubscribeResponse.heartbeat:type_name -> rattan.renderer.v1.Heartbeat
-	4,  // 13: rattan.renderer.v1.SubscribeResponse.inspect:type_name -> rattan.renderer.v1.Inspect
-	2,  // 14: rattan.renderer.v1.Update.version:type_name -> rattan.renderer.v1.Version
-	14, // 15: rattan.renderer.v1.Update.sections:type_name -> rattan.types.v1.Section
-	11, // 16: rattan.renderer.v1.Heartbeat.position:type_name -> rattan.types.v1.Position
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	13, // 6: rattan.renderer.v1.Report.findings:type_name -> rattan.types.v1.Finding
+	14, // 7: rattan.renderer.v1.Report.member:type_name -> rattan.zookeeper.v1.State
+	10, // 8: rattan.renderer.v1.Report.reloads_by_reason:type_name -> rattan.renderer.v1.Report.ReloadsByReasonEntry
+	6,  // 9: rattan.renderer.v1.Report.inspections:type_name -> rattan.renderer.v1.Inspection
+	5,  // 10: rattan.renderer.v1.Inspect.questions:type_name -> rattan.renderer.v1.Question
+	11, // 11: rattan.renderer.v1.Inspection.servers:type_name -> rattan.renderer.v1.Inspection.ServersEntry
+	8,  // 12: rattan.renderer.v1.SubscribeResponse.update:type_name -> rattan.renderer.v1.Update
+	9,  // 13: rattan.renderer.v1.SubscribeResponse.heartbeat:type_name -> rattan.renderer.v1.Heartbeat
+	4,  // 14: rattan.renderer.v1.SubscribeResponse.inspect:type_name -> rattan.renderer.v1.Inspect
+	2,  // 15: rattan.renderer.v1.Update.version:type_name -> rattan.renderer.v1.Version
+	15, // 16: rattan.renderer.v1.Update.sections:type_name -> rattan.types.v1.Section
+	12, // 17: rattan.renderer.v1.Heartbeat.position:type_name -> rattan.types.v1.Position
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_rattan_renderer_v1_stream_proto_init() }
@@ -950,7 +975,7 @@ func file_rattan_renderer_v1_stream_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rattan_renderer_v1_stream_proto_rawDesc), len(file_rattan_renderer_v1_stream_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
