@@ -34,6 +34,7 @@ func Backend(app *registryv1.App, port int, tasks []*registryv1.Task) *typesv1.S
 			facts.Servers = append(facts.Servers, server(app, port, task))
 		}
 	}
+	withTransport(facts, app, port)
 	slices.SortFunc(facts.GetServers(), func(a, b *haproxyv1.Server) int { return cmp.Compare(a.GetName(), b.GetName()) })
 	name := record.NameOf(app).String()
 	return &typesv1.Section{
@@ -122,9 +123,6 @@ func checkOptions(app *registryv1.App, port int, task *registryv1.Task) []string
 	}
 	if check.GetFall() > 0 {
 		options = append(options, "fall", decimal(check.GetFall()))
-	}
-	if check.GetProtocol() == registryv1.HealthCheck_PROTOCOL_HTTPS {
-		options = append(options, "check-ssl", "verify", "none")
 	}
 	if check.GetPortNumber() > 0 {
 		return append(options, "port", decimal(check.GetPortNumber()))

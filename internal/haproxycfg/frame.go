@@ -24,7 +24,6 @@ global
 %s
 defaults
   mode http
-  option forwardfor
   # Without this a reload closes idle connections just as clients reuse them.
   option idle-close-on-response
   option redispatch 1
@@ -40,7 +39,7 @@ defaults
 const frontendStartText = `
 frontend %s
   bind %s
-  # A slash in the host would let a client choose the path's route.
+%s  # A slash in the host would let a client choose the path's route.
   http-request deny deny_status 400 if { req.fhdr(host) -m sub / }
   http-request set-var(txn.path) path,concat(/)
   http-request set-var(txn.path,ifnotset) str(/)
@@ -96,6 +95,7 @@ func Frame(group *registryv1.ProxyGroup) []*typesv1.Section {
 	for _, listener := range group.GetListeners() {
 		sections = append(sections, frontend(listener)...)
 	}
+	sections = append(sections, certificateList(group)...)
 	for _, s := range sections {
 		s.Record = name
 	}
@@ -104,6 +104,7 @@ func Frame(group *registryv1.ProxyGroup) []*typesv1.Section {
 
 func frontend(listener *registryv1.Listener) []*typesv1.Section {
 	facts := &haproxyv1.Frontend{Name: FrontendName(listener.GetName()), Bind: listener.GetBind()}
+	describeEdge(facts, listener)
 	bind := facts.GetBind()
 	if address, err := routing.ParseBind(bind); err == nil {
 		facts.Bind = address.String()
@@ -115,7 +116,7 @@ func frontend(listener *registryv1.Listener) []*typesv1.Section {
 	}
 	key, routes := frontendsKey+listener.GetName(), RoutesMap(listener.GetName())
 	return []*typesv1.Section{
-		{Key: key + frontendStart, File: ConfigFile, Text: fmt.Sprintf(frontendStartText, facts.GetName(), bind), Facts: pack(facts)},
+		{Key: key + frontendStart, File: ConfigFile, Text: fmt.Sprintf(frontendStartText, facts.GetName(), bind+bindOptions(facts), clientText(facts)), Facts: pack(facts)},
 		{Key: key + frontendEnd, File: ConfigFile, Text: fmt.Sprintf(frontendEndText, routes)},
 		{Key: mapsKey + routes + "/", File: routes, Text: "# HOST/PATH/ BACKEND: the routes of " + facts.GetName() + ", each under its ACL.\n"},
 	}

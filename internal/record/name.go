@@ -26,6 +26,8 @@ const (
 
 	Rollouts  Kind = "rollouts"
 	Baselines Kind = "baselines"
+
+	Certificates Kind = "certificates"
 )
 
 // IsProgress reports whether records of the kind are the registry's notes on a change under way.
@@ -61,7 +63,7 @@ func (n Name) String() string {
 func ParseName(text string) (Name, error) {
 	collection, id, _ := strings.Cut(text, "/")
 	switch kind := Kind(collection); kind {
-	case Tokens, Revocations, Apps, Tasks, Acls, Groups, Ensembles, Firewalls, Rolls, Rollouts, Baselines, Holds:
+	case Tokens, Revocations, Apps, Tasks, Acls, Groups, Certificates, Ensembles, Firewalls, Rolls, Rollouts, Baselines, Holds:
 		if id != "" {
 			return kind.Name(id), nil
 		}

@@ -37,6 +37,8 @@ func Unwrap(r *registryv1.Record) Message {
 		return r.GetAcl()
 	case r.GetGroup() != nil:
 		return r.GetGroup()
+	case r.GetCertificate() != nil:
+		return r.GetCertificate()
 	case r.GetEnsemble() != nil:
 		return r.GetEnsemble()
 	case r.GetRoll() != nil:
@@ -68,6 +70,8 @@ func Wrap(m Message) *registryv1.Record {
 		return &registryv1.Record{Kind: &registryv1.Record_Acl{Acl: m}}
 	case *registryv1.ProxyGroup:
 		return &registryv1.Record{Kind: &registryv1.Record_Group{Group: m}}
+	case *registryv1.Certificate:
+		return &registryv1.Record{Kind: &registryv1.Record_Certificate{Certificate: m}}
 	case *registryv1.Ensemble:
 		return &registryv1.Record{Kind: &registryv1.Record_Ensemble{Ensemble: m}}
 	case *registryv1.Roll:
@@ -100,6 +104,8 @@ func NameOf(m Message) Name {
 		kind = Acls
 	case *registryv1.ProxyGroup:
 		kind = Groups
+	case *registryv1.Certificate:
+		kind = Certificates
 	case *registryv1.Ensemble:
 		kind = Ensembles
 	case *registryv1.Roll:

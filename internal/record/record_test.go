@@ -75,7 +75,7 @@ func TestEveryKindIsWrappedAndNamed(t *testing.T) {
 		"groups/a": &registryv1.ProxyGroup{Id: "a"}, "holds/a": &registryv1.Hold{Id: "a"}, "rolls/a": &registryv1.Roll{Id: "a"},
 		"ensembles/a": &registryv1.Ensemble{Id: "a"},
 		"rollouts/a":  &registryv1.Rollout{Id: "a"}, "baselines/a": &registryv1.Baseline{Id: "a"},
-		"firewalls/a": &registryv1.Firewall{Id: "a"},
+		"firewalls/a": &registryv1.Firewall{Id: "a"}, "certificates/a": &registryv1.Certificate{Id: "a"},
 	}
 	if n := new(registryv1.Record).ProtoReflect().Descriptor().Oneofs().ByName("kind").Fields().Len(); n != len(kinds) {
 		t.Errorf("Record has %d kinds, and this test %d", n, len(kinds))

@@ -25,6 +25,7 @@ import (
 	"github.com/rattan-dev/rattan/services/registry/internal/bamboo"
 	"github.com/rattan-dev/rattan/services/registry/internal/engine"
 	"github.com/rattan-dev/rattan/services/registry/internal/rolling"
+	"github.com/rattan-dev/rattan/services/registry/internal/sealed"
 	"github.com/rattan-dev/rattan/services/registry/internal/server"
 	"github.com/rattan-dev/rattan/services/registry/internal/sink"
 	"github.com/rattan-dev/rattan/services/registry/internal/source"
@@ -43,6 +44,8 @@ type Config struct {
 	NewEpoch bool
 	// Rebind, if not empty, is the id of the store to use in place of the one that DataDir is bound to.
 	Rebind string
+	// Encryption says how certificates' keys are kept.
+	Encryption EncryptionConfig
 	// Marathon, if set, is a Marathon to follow.
 	Marathon *MarathonConfig
 	// Bamboo, if set, makes the registry stand in for Bamboo. It then needs Marathon and no DataDir.
@@ -95,19 +98,26 @@ func New(cfg Config, validator grpc.ClientConnInterface) (*Service, error) {
 		s.sources, prefixes[follower.ID()] = append(s.sources, follower), cfg.Marathon.IDPrefix
 	}
 
-	var err error
+	keys, err := sealed.ReadKeyring(cfg.Encryption.KeyFile)
+	if err != nil {
+		return nil, err
+	}
 	if s.bound, err = binding.Open("registry", cfg.DataDir, cfg.Rebind); err != nil {
 		return nil, err
 	}
 	if s.store, err = openStore(cfg, log); err != nil {
 		return nil, err
 	}
-	e, err := engine.New(context.Background(), s.store, s.bound, log)
+	kept := &sealed.Store{Store: s.store, Keys: keys, DropUnreadable: cfg.Encryption.KeyLost}
+	e, err := engine.New(context.Background(), kept.ForEngine(), s.bound, log)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("read the store in %s, which was left as it is: %w", cfg.DataDir, err), s.store.Close())
 	}
+	if err := s.startEncryption(e, kept, log); err != nil {
+		return nil, errors.Join(err, s.store.Close())
+	}
 	s.agents = agents.NewHub(e, log)
-	s.server = &server.Server{Engine: e, Validator: validatorv1.NewValidatorServiceClient(validator), Sinks: map[string]*sink.Sink{}}
+	s.server = &server.Server{Engine: e, Keys: keys, Validator: validatorv1.NewValidatorServiceClient(validator), Sinks: map[string]*sink.Sink{}}
 	s.server.Rolls = &rolling.Driver{Engine: e, Agents: s.agents.View, Log: log}
 	s.feeds = append(s.feeds, s.server.Rolls.Run)
 	for id, prefix := range prefixes {

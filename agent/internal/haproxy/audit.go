@@ -57,7 +57,7 @@ func (d *driver) startAudit(ctx context.Context) {
 	}
 	a := &audit{done: make(chan differences, 1), changedBackends: map[string]bool{}, changedEntries: map[plan.EntryID]bool{}}
 	d.audit = a
-	probe := &worker{pid: d.worker.pid, socket: d.worker.socket, relay: d.worker.relay, place: d.worker.place}
+	probe := &worker{pid: d.worker.pid, socket: d.worker.socket, relay: d.worker.relay, place: d.worker.place, sslTurn: d.worker.sslTurn}
 	good, managed := d.model.good.Copy(), d.model.managedMaps()
 	d.background.Go(func() {
 		defer collectGarbage()

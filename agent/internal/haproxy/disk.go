@@ -84,7 +84,9 @@ func (d *driver) startSave() {
 			result.altered = k.writer.Altered()
 		}
 		if bootable && (unsaved || len(result.altered) > 0) {
-			result.err = k.writer.Write(layout.Render(state.Good, options))
+			if result.err = k.writer.Write(layout.Render(state.Good, options)); result.err == nil {
+				result.err = k.writer.RemoveStrayKeys()
+			}
 		}
 		if unsaved {
 			result.err = errors.Join(result.err, k.store.Save(state))

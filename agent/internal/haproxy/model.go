@@ -30,7 +30,7 @@ type model struct {
 }
 
 func isFrame(s *typesv1.Section) bool {
-	return s != nil && plan.BackendOf(s) == nil && plan.EntryOf(s) == nil
+	return s != nil && plan.BackendOf(s) == nil && plan.EntryOf(s) == nil && plan.CertificateOf(s) == nil
 }
 
 func newModel(state stream.State) *model {
@@ -96,7 +96,7 @@ type change struct {
 }
 
 func newWanted() plan.Wanted {
-	return plan.Wanted{Backends: map[string]*haproxyv1.Backend{}, Entries: map[plan.EntryID]string{}}
+	return plan.Wanted{Backends: map[string]*haproxyv1.Backend{}, Entries: map[plan.EntryID]string{}, Certificates: map[string]*plan.Certificate{}}
 }
 
 // want adds a section to wanted, and returns the backend that it is or leads to.
@@ -104,6 +104,10 @@ func want(wanted plan.Wanted, s *typesv1.Section) string {
 	if backend := plan.BackendOf(s); backend != nil {
 		wanted.Backends[backend.GetName()] = backend
 		return backend.GetName()
+	}
+	if certificate := plan.CertificateOf(s); certificate != nil {
+		wanted.Certificates[certificate.File] = certificate
+		return plan.Owner(certificate.File)
 	}
 	entry := plan.EntryOf(s)
 	if entry != nil {
@@ -135,6 +139,12 @@ func (m *model) change(wanted plan.Wanted, frameIsLive bool) change {
 		backend, entry := plan.BackendOf(old), plan.EntryOf(old)
 		if !frameIsLive && (m.frame.Get(key) != nil || isFrame(old) ||
 			entry != nil && !managed[old.GetFile()] || backend != nil && !managed[haproxycfg.MovedMap]) {
+			continue
+		}
+		if plan.CertificateOf(old) != nil {
+			if frameIsLive || managed[haproxycfg.CertificateList] {
+				c.keys[key], c.Certificates[old.GetFile()] = plan.Owner(old.GetFile()), nil
+			}
 			continue
 		}
 		c.keys[key] = backend.GetName()

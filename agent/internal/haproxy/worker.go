@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rattan-dev/rattan/agent/internal/haproxy/cli"
@@ -37,6 +38,8 @@ type worker struct {
 	session     *cli.Session
 	// relay, if set, is used because the admin socket cannot be. It is slower.
 	relay cli.Worker
+	// sslTurn is shared with the audit. HAProxy refuses a command about certificates while another session has one under way.
+	sslTurn *sync.Mutex
 	// place is what the description of a config from this directory has.
 	place, version string
 	maxConnections int
@@ -74,6 +77,10 @@ func (w *worker) connect(ctx context.Context) error {
 
 // Do implements cli.Worker.
 func (w *worker) Do(ctx context.Context, commands []string, line func(int, string)) error {
+	if slices.ContainsFunc(commands, func(command string) bool { return strings.Contains(command, " ssl ") }) {
+		w.sslTurn.Lock()
+		defer w.sslTurn.Unlock()
+	}
 	if w.relay != nil {
 		return w.relay.Do(ctx, commands, line)
 	}
@@ -136,7 +143,12 @@ func (w *worker) read(ctx context.Context) error {
 		w.unusable = plan.NotesMap + " did not match the config that HAProxy had loaded"
 		return nil
 	}
-	w.state, w.duplicates = plan.NewState(dump.Maps, dump.Servers), dump.Duplicates
+	tls, repeated, err := cli.ReadTLS(ctx, w)
+	if err != nil {
+		return err
+	}
+	w.state, w.duplicates = plan.NewState(dump.Maps, dump.Servers), slices.Concat(dump.Duplicates, repeated)
+	w.state.TLS = tls
 	retired := map[plan.ServerID]time.Time{}
 	for id, server := range dump.Servers {
 		if server.Maint && w.state.Backends[id.Backend] != nil {
@@ -153,7 +165,7 @@ func (w *worker) read(ctx context.Context) error {
 // pickUp makes the master's current worker the one that is driven.
 func (d *driver) pickUp(ctx context.Context, processes cli.Processes) error {
 	d.forgetWorker()
-	w := &worker{pid: processes.Worker, master: processes.Master, socket: filepath.Join(d.Dir, layout.AdminSocket), place: d.layoutOptions().Place()}
+	w := &worker{pid: processes.Worker, master: processes.Master, socket: filepath.Join(d.Dir, layout.AdminSocket), place: d.layoutOptions().Place(), sslTurn: &sync.Mutex{}}
 	// Once the worker answers through the master, it has bound all that it will.
 	w.relay = d.master.Through(w.pid)
 	if _, err := w.info(ctx); err != nil {

@@ -114,11 +114,16 @@ func Render(sections *section.Set, options Options) Files {
 	for s := range sections.All() {
 		if backend := plan.BackendOf(s); backend != nil {
 			r.backend(s.GetText(), backend)
+			if authorities := backend.GetAuthorities(); authorities != "" {
+				texts[haproxycfg.AuthoritiesFile(authorities)] = bytes.NewBufferString(authorities)
+			}
 			continue
 		}
 		text := texts[s.GetFile()]
 		text.WriteString(s.GetText())
-		if plan.EntryOf(s) == nil {
+		if certificate := plan.CertificateOf(s); certificate != nil {
+			r.certificate(texts[haproxycfg.CertificateList], certificate)
+		} else if plan.EntryOf(s) == nil {
 			r.framePart(s)
 		}
 	}

@@ -23,6 +23,15 @@ const (
 	DeleteEntry
 	// AwaitThreads returns once each of HAProxy's threads has finished what it was doing.
 	AwaitThreads
+
+	// These are about a file of certificates.
+	NewFile
+	SetFile
+	CommitFile
+	AbortFile
+	DeleteFile
+	ListFile
+	UnlistFile
 )
 
 // EntryID names an entry of a map.
@@ -41,6 +50,7 @@ type Command struct {
 	Entry EntryID
 	Value string
 
+	Store, File string
 	// Payload is whole lines that follow the command, none of them empty.
 	Payload string
 }
@@ -55,6 +65,10 @@ func (c Command) Line() string {
 
 // String spells the command for a log, without its payload.
 func (c Command) String() string {
+	if c.File != "" {
+		line, _ := c.fileCommand()
+		return line
+	}
 	id, key := escape(c.ID.String()), escape(c.Entry.Key)
 	switch c.Op {
 	case AddServer:
@@ -96,6 +110,10 @@ func escape(word string) string {
 
 // Succeeded reports whether a reply is the one that HAProxy gives on success.
 func (c Command) Succeeded(reply string) bool {
+	if c.File != "" {
+		_, success := c.fileCommand()
+		return strings.Contains(reply, success)
+	}
 	switch c.Op {
 	case AddServer:
 		return strings.Contains(reply, "New server registered")

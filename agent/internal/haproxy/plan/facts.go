@@ -39,6 +39,7 @@ func BackendOf(s *typesv1.Section) *haproxyv1.Backend {
 		isWord(b.GetName(), nameMarks) && !strings.HasPrefix(b.GetName(), SparePrefix) &&
 		slices.Contains(haproxycfg.Algorithms(), b.GetBalance()) &&
 		(b.GetCheckPath() == "" || routing.CheckHealthPath(b.GetCheckPath()) == nil)
+	ok = ok && (b.GetAuthorities() == "" || isPayload(b.GetAuthorities()))
 	for i, server := range b.GetServers() {
 		ok = ok && isPlain(server) && (i == 0 || b.GetServers()[i-1].GetName() < server.GetName())
 	}
@@ -53,7 +54,7 @@ func isPlain(s *haproxyv1.Server) bool {
 		isWord(s.GetName(), nameMarks) && !strings.Contains(s.GetName(), generationMark) &&
 		routing.CheckAddress(s.GetHost()) == nil && 0 < s.GetPort() && s.GetPort() <= 65535 && s.GetWeight() <= 256 &&
 		len(s.GetOptions()) <= maxOptions && len(OptionsOf(s)) <= maxWord &&
-		!slices.ContainsFunc(s.GetOptions(), func(option string) bool { return !isWord(option, nameMarks+"[]") })
+		!slices.ContainsFunc(s.GetOptions(), func(option string) bool { return !isWord(option, nameMarks+"[]()/@") })
 }
 
 // EntryOf returns the facts of a map entry that can be changed at run time, or else nil.

@@ -21,6 +21,8 @@ type Wanted struct {
 	Backends map[string]*haproxyv1.Backend
 	// Entries holds "" for one that is gone.
 	Entries map[EntryID]string
+	// Certificates are by their files, and hold nil for one that is gone.
+	Certificates map[string]*Certificate
 	// Resolve returns the address of a host name, if it has one, and whether its first lookup is
 	// still under way.
 	Resolve func(name string) (addr netip.Addr, waiting bool)
@@ -74,11 +76,14 @@ type planner struct {
 	visited map[string]bool
 	// searched is how far each pool of spares has been looked through.
 	searched map[Kind]int
+	// loading holds the files of certificates that the plan loads.
+	loading map[string]bool
 }
 
 // Make returns the plan. It alters neither argument.
 func Make(state *State, wanted Wanted) Plan {
 	p := planner{Plan: Plan{Blocked: map[string]string{}}, state: state, wanted: wanted, visited: map[string]bool{}, searched: map[Kind]int{}}
+	p.certificates()
 	for _, name := range slices.Sorted(maps.Keys(wanted.Backends)) {
 		if state.Stopping {
 			p.divert(name, wanted.Backends[name])
@@ -158,6 +163,9 @@ func (p *planner) backend(name string, facts *haproxyv1.Backend) {
 	moved, current := EntryID{haproxycfg.MovedMap, name}, p.state.Home(name)
 	home := ""
 	if facts != nil {
+		if !p.authorities(name, facts) {
+			return
+		}
 		if home = p.place(name, facts); home == "" {
 			p.Blocked[name] = fmt.Sprintf("no spare %s backend is left for %s", KindOf(facts), name)
 			if current != "" {

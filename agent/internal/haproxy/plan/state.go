@@ -75,6 +75,7 @@ type State struct {
 	Maps map[string]map[string]string
 	// Stopping says that the worker has been replaced. Its servers can then no longer be changed.
 	Stopping bool
+	TLS      TLS
 
 	spares map[Kind][]string
 	// tenants holds the backend that each spare stands in for, and former the reverse for
@@ -154,6 +155,10 @@ func (s *State) HalfUsed() (Kind, bool) {
 
 // Apply records a command that HAProxy has carried out.
 func (s *State) Apply(c Command) {
+	if c.File != "" {
+		s.TLS.apply(c)
+		return
+	}
 	switch c.Op {
 	case AddEntry, SetEntry, DeleteEntry:
 		s.applyToMap(c)

@@ -32,6 +32,8 @@ func (d *daemon) addStoreFlags() {
 	flags.StringVar(&d.DataDir, "data", "", "the `DIR` that holds the store, or with --store only its id; it is made if need be")
 	flags.BoolVar(&d.NewEpoch, "new-epoch", false, "the store was put back from a copy: have agents take it over what they run")
 	d.addRebindFlag()
+	flags.StringVar(&d.Encryption.KeyFile, "encryption-key-file", "", "encrypt certificates' keys in the store and in backups with the first line of this `FILE`; further lines only decrypt")
+	flags.BoolVar(&d.Encryption.KeyLost, "encryption-key-lost", false, "delete the certificates and the history that no key decrypts, and start")
 	flags.StringVar(&s.url, "store", "", "keep the store in ZooKeeper, at `zk://HOST,HOST/PATH`, where replicas can share it")
 	flags.StringVar(&s.user, "store-user", "", "the user `NAME` for ZooKeeper's digest auth; a new store is open to it alone")
 	flags.StringVar(&s.password, "store-password", "", "its `PASSWORD`; the variable or a file keeps it out of the process list")
@@ -43,6 +45,8 @@ func (d *daemon) addStoreFlags() {
 	flags.DurationVar(&s.sessionTimeout, "store-session-timeout", 0, "how long the jobs of a lost replica wait for another (default 6s)")
 	d.cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		switch {
+		case flags.Changed("encryption-key-file") && d.Encryption.KeyFile == "":
+			return errors.New("--encryption-key-file is empty")
 		case s.url != "":
 			d.ZooKeeper, err = s.config(d.Insecure)
 			return err

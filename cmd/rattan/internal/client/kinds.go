@@ -27,7 +27,7 @@ type kind struct {
 func (k kind) isRecord() bool { return k.remove != nil }
 
 func recordKinds() []kind {
-	return []kind{groupKind(), appKind(), taskKind(), aclKind(), ensembleKind(), firewallKind()}
+	return []kind{groupKind(), appKind(), taskKind(), aclKind(), certificateKind(), ensembleKind(), firewallKind()}
 }
 
 func findKind(text string, kinds []kind) (kind, error) {

@@ -60,6 +60,8 @@ func findingsOf(item proto.Message) []*typesv1.Finding {
 		findings, name = item.GetStatus().GetFindings(), record.NameOf(item).String()
 	case *registryv1.Ensemble:
 		findings, name = item.GetStatus().GetFindings(), record.NameOf(item).String()
+	case *registryv1.Certificate:
+		findings, name = item.GetStatus().GetFindings(), record.NameOf(item).String()
 	case *registryv1.Firewall:
 		findings, name = item.GetStatus().GetFindings(), record.NameOf(item).String()
 	case *registryv1.Source:
@@ -86,6 +88,8 @@ func cells(item proto.Message) []string {
 		return aclCells(item)
 	case *registryv1.Ensemble:
 		return ensembleCells(item)
+	case *registryv1.Certificate:
+		return certificateCells(item)
 	case *registryv1.Firewall:
 		return firewallCells(item)
 	case *rendererv1.Route:

@@ -25,6 +25,7 @@ import (
 type Config struct {
 	DataDir      string
 	ZooKeeper    *registry.ZooKeeperConfig
+	Encryption   registry.EncryptionConfig
 	NewEpoch     bool
 	Rebind       string
 	Marathon     *registry.MarathonConfig
@@ -55,7 +56,7 @@ func (c Config) newValidator() (*validator.Service, error) {
 }
 
 func (c Config) newRegistry(peers Peers) (*registry.Service, error) {
-	return registry.New(registry.Config{DataDir: c.DataDir, ZooKeeper: c.ZooKeeper, NewEpoch: c.NewEpoch, Rebind: c.Rebind, Marathon: c.Marathon, Log: c.logFor("registry")}, peers.Validator)
+	return registry.New(registry.Config{DataDir: c.DataDir, ZooKeeper: c.ZooKeeper, Encryption: c.Encryption, NewEpoch: c.NewEpoch, Rebind: c.Rebind, Marathon: c.Marathon, Log: c.logFor("registry")}, peers.Validator)
 }
 
 func (c Config) newRenderer(peers Peers, bound *binding.Binding) *renderer.Service {

@@ -17,6 +17,7 @@ func (t *txn) checkReferences() {
 	if !t.fromAPI() {
 		return
 	}
+	t.checkCertificateGroups()
 	grown := map[string]bool{}
 	for _, name := range t.touchedNames(record.Tasks) {
 		task := t.Task(name.ID)

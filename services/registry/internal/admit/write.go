@@ -35,6 +35,8 @@ func Normalize(m record.Message) {
 		if m.GetOrigin() == registryv1.Acl_ORIGIN_UNSPECIFIED {
 			m.Origin = registryv1.Acl_ORIGIN_CUSTOM
 		}
+	case *registryv1.Certificate:
+		normalizeCertificate(m)
 	case *registryv1.Ensemble:
 		m.Status = nil
 	case *registryv1.Firewall:
@@ -140,6 +142,8 @@ func (t *txn) unmasked(name record.Name, r state.Resource) state.Resource {
 		}
 		t.checkRestored(name, r, acl, nil)
 		return acl
+	case *registryv1.Certificate:
+		return t.wholeCertificate(name, r)
 	case *registryv1.Ensemble:
 		ensemble, unknown := secret.RestoreSettings(r, t.Ensemble(name.ID))
 		t.checkRestored(name, r, ensemble, unknown)

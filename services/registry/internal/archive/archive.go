@@ -16,6 +16,7 @@ import (
 	archivev1 "github.com/rattan-dev/rattan/proto/rattan/archive/v1"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	"github.com/rattan-dev/rattan/services/registry/internal/history"
+	"github.com/rattan-dev/rattan/services/registry/internal/sealed"
 	"github.com/rattan-dev/rattan/services/registry/internal/state"
 	"github.com/rattan-dev/rattan/services/registry/internal/store"
 )
@@ -24,12 +25,12 @@ import (
 var ErrNotEmpty = errors.New("the store is not empty")
 
 // Write writes a backup of a state. States never change, so a slow reader holds up no write.
-func Write(to io.Writer, s *state.State) error {
+func Write(to io.Writer, s *state.State, keys sealed.Keyring) error {
 	file, err := backup.NewWriter(to, &archivev1.BackupHeader{Position: s.Position(), Time: timestamppb.Now(), Release: version.String()})
 	if err != nil {
 		return err
 	}
-	if err := eachKey(s, func(change store.Change) error { return file.Add(change.Key, change.Value) }); err != nil {
+	if err := eachKey(s, func(change store.Change) error { return file.Add(change.Key, keys.Seal(change).Value) }); err != nil {
 		return err
 	}
 	return file.Close()
@@ -63,7 +64,7 @@ type Backup struct {
 }
 
 // Read reads a backup. A fault of the file is a backup.ErrRefused.
-func Read(from io.Reader) (*Backup, error) {
+func Read(from io.Reader, keys sealed.Keyring) (*Backup, error) {
 	var changes []store.Change
 	header, err := backup.Read(from, func(key string, value []byte) { changes = append(changes, store.Change{Key: key, Value: value}) })
 	if err != nil {
@@ -78,6 +79,9 @@ func Read(from io.Reader) (*Backup, error) {
 	for i, change := range changes {
 		if i > 0 && change.Key == changes[i-1].Key {
 			return nil, fmt.Errorf("%w: it has %.100q twice", backup.ErrRefused, change.Key)
+		}
+		if change, err = keys.Open(change); err != nil {
+			return nil, fmt.Errorf("%w: %w", backup.ErrRefused, err)
 		}
 		if err := b.state.Take(change); err != nil {
 			return nil, fmt.Errorf("%w: release %.40q wrote it, and this one cannot read all of it: %w", backup.ErrRefused, header.GetRelease(), err)
@@ -122,8 +126,13 @@ func (b *Backup) Keys(replaced *state.State, revision store.Revision, author str
 	}, &history.Draft{}); err != nil {
 		return nil, err
 	}
+	return Keys(restored)
+}
+
+// Keys returns all that a store holds of a state, sorted.
+func Keys(s *state.State) ([]store.Change, error) {
 	var changes []store.Change
-	err := eachKey(restored, func(change store.Change) error {
+	err := eachKey(s, func(change store.Change) error {
 		changes = append(changes, change)
 		return nil
 	})

@@ -50,15 +50,22 @@ func BrokenReferences(s *state.State, acl *registryv1.Acl) []*typesv1.Finding {
 	report := func(code finding.Code, field, message, fix string) {
 		findings = append(findings, code.Error(finding.At{Record: name.String(), Field: field}, message, fix))
 	}
-	for i, id := range acl.GetGroups() {
-		if s.Group(id) == nil {
-			report(finding.GroupMissing, fmt.Sprintf("groups[%d]", i), fmt.Sprintf("the group %s does not exist", id), "create the group, or correct its id")
-		}
-	}
+	findings = append(findings, MissingGroups(s, name, acl.GetGroups())...)
 	for i, listener := range acl.GetListeners() {
 		if !hasListener(s, acl.GetGroups(), listener) {
 			report(finding.ListenerMissing, fmt.Sprintf("listeners[%d]", i),
 				fmt.Sprintf("no group that the ACL is for has a listener %q", listener), "add the listener, or correct its name")
+		}
+	}
+	return findings
+}
+
+// MissingGroups returns an error for each of a record's groups that does not exist.
+func MissingGroups(s *state.State, name record.Name, groups []string) (findings []*typesv1.Finding) {
+	for i, id := range groups {
+		if s.Group(id) == nil {
+			findings = append(findings, finding.GroupMissing.Error(finding.At{Record: name.String(), Field: fmt.Sprintf("groups[%d]", i)},
+				fmt.Sprintf("the group %s does not exist", id), "create the group, or correct its id"))
 		}
 	}
 	return findings

@@ -50,6 +50,9 @@ func Record(s *state.State, m record.Message, stale bool) record.Message {
 			m.Status.Routing = registryv1.AclStatus_ROUTING_EXPRESSION
 		}
 		return m
+	case *registryv1.Certificate:
+		m.Status = certificateStatus(s, m.GetId(), findings)
+		return m
 	case *registryv1.Ensemble:
 		m.Status = &registryv1.EnsembleStatus{Findings: findings}
 		return m
@@ -66,7 +69,7 @@ func Record(s *state.State, m record.Message, stale bool) record.Message {
 
 // Findings returns all that is wrong with a record.
 func Findings(s *state.State, m record.Message) []*typesv1.Finding {
-	findings := slices.Concat(state.Findings(m), heldSections(s, m), firewallFindings(s, m))
+	findings := slices.Concat(state.Findings(m), heldSections(s, m), firewallFindings(s, m), tlsFindings(s, m))
 	switch m := m.(type) {
 	case *registryv1.App:
 		findings = append(findings, appFindings(s, m)...)

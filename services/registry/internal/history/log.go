@@ -28,6 +28,8 @@ const (
 
 const keyPrefix = "history/"
 
+var configPrefix = fmt.Sprintf("%s%d/", keyPrefix, Config)
+
 // Log is the history of one state. Like a state, it is altered only in a Copy.
 type Log struct{ config, appliedTasks, singleTask shelf }
 
@@ -64,6 +66,17 @@ func (l *Log) Reach(category Category) store.Revision { return l.shelf(category)
 
 // Owns reports whether a key of the store is history's, and no record's.
 func Owns(key string) bool { return strings.HasPrefix(key, keyPrefix) }
+
+// OwnsConfig reports whether a key is of an entry that may have any kind of record.
+func OwnsConfig(key string) bool { return strings.HasPrefix(key, configPrefix) }
+
+// Forget drops the entries of the category Config, so that no rollback reaches before a revision.
+func (l *Log) Forget(revision store.Revision) error {
+	l.config = shelf{droppedThrough: revision}
+	// Only an entry can store how far the log reaches.
+	_, err := l.Append(&registryv1.HistoryEntry{Revision: int64(revision), Category: Config}, &Draft{})
+	return err
+}
 
 // partKey has numbers of fixed width, so that keys sort as they do.
 func partKey(category Category, revision store.Revision, part int) string {

@@ -43,6 +43,11 @@ func Hide(m record.Message) record.Message {
 	if token, ok := m.(*registryv1.Token); ok {
 		return record.Without(token, "hash")
 	}
+	if certificate, ok := m.(*registryv1.Certificate); ok {
+		certificate = record.Shallow(certificate)
+		certificate.Key = Mask
+		return certificate
+	}
 	if hold, ok := m.(*registryv1.Hold); ok {
 		// A member's last good zoo.cfg has its passwords.
 		if strings.HasPrefix(hold.GetTarget(), record.Ensembles.Name("").String()) || section.IsSecret(hold.GetLastGood()) {

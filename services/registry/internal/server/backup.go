@@ -29,7 +29,7 @@ func (s *Server) Backup(_ *registryv1.BackupRequest, stream grpc.ServerStreaming
 	pieces := bufio.NewWriterSize(serving.PieceWriter(func(data []byte) error {
 		return stream.Send(&registryv1.BackupResponse{Data: data})
 	}), serving.ChunkSize)
-	if err := archive.Write(pieces, view.State); err != nil {
+	if err := archive.Write(pieces, view.State, s.Keys); err != nil {
 		return toStatus(err)
 	}
 	return pieces.Flush()
@@ -50,7 +50,7 @@ func (s *Server) Restore(stream grpc.ClientStreamingServer[registryv1.RestoreReq
 			return nil, errLateOption
 		}
 		return piece.GetData(), err
-	}})
+	}}, s.Keys)
 	if _, ofStream := status.FromError(err); !ofStream {
 		return toStatus(err)
 	} else if err != nil {

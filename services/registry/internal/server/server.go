@@ -23,6 +23,7 @@ import (
 	"github.com/rattan-dev/rattan/services/registry/internal/engine"
 	"github.com/rattan-dev/rattan/services/registry/internal/rollback"
 	"github.com/rattan-dev/rattan/services/registry/internal/rolling"
+	"github.com/rattan-dev/rattan/services/registry/internal/sealed"
 	"github.com/rattan-dev/rattan/services/registry/internal/sink"
 	"github.com/rattan-dev/rattan/services/registry/internal/state"
 	"github.com/rattan-dev/rattan/services/registry/internal/store"
@@ -39,6 +40,8 @@ type Server struct {
 	Feeds    []func() *registryv1.Source
 	Services *bamboo.Services
 	Rolls    *rolling.Driver
+	// Keys seal backups as they do the store.
+	Keys sealed.Keyring
 }
 
 // write has a batch of the API's validated, and applies it. Errors are gRPC errors.
@@ -68,6 +71,9 @@ func show[M record.Message](s *Server, in *state.State, m record.Message) M {
 	}
 	if group, ok := described.(*registryv1.ProxyGroup); ok {
 		s.Rolls.DescribeRollout(in, group)
+	}
+	if certificate, ok := described.(*registryv1.Certificate); ok {
+		certificate.Status.KeyEncrypted = s.Keys.Seals()
 	}
 	shown, _ := described.(M)
 	return shown

@@ -186,7 +186,7 @@ func unmasked(m record.Message) *registryv1.Record {
 		return wrapBaseline(baseline, unmasked)
 	}
 	switch m.(type) {
-	case *registryv1.Hold, *registryv1.Roll:
+	case *registryv1.Certificate, *registryv1.Hold, *registryv1.Roll:
 		return record.Wrap(m)
 	}
 	if acl, ok := m.(*registryv1.Acl); ok && acl.GetPolicy().GetBasicAuth() != nil {

@@ -77,6 +77,10 @@ func (s *State) index(m record.Message, present bool) {
 		}
 		s.indexRoutes(m, present)
 		s.indexUses(m, present)
+	case *registryv1.Certificate:
+		if s.Certificates.Set(m.GetId(), nil); present {
+			s.Certificates.Set(m.GetId(), m)
+		}
 	case *registryv1.Firewall:
 		if s.walls.Delete(m.GetId()); present {
 			s.walls.Set(m.GetId(), firewall.New(m))

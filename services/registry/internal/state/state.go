@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/rattan-dev/rattan/internal/certs"
 	"github.com/rattan-dev/rattan/internal/firewall"
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/routing"
@@ -32,6 +33,10 @@ type State struct {
 
 	rollouts, baselines table
 
+	certificates table
+	// Certificates has the same records, by their hosts.
+	Certificates certs.Index
+
 	tasksByApp    index
 	aclsByApp     index
 	holdsByRecord index
@@ -51,6 +56,7 @@ func (s *State) Copy() *State {
 	return &State{
 		Head: s.Head, History: s.History.Copy(), access: s.access.copy(),
 		apps: *s.apps.Copy(), tasks: *s.tasks.Copy(), acls: *s.acls.Copy(), groups: *s.groups.Copy(), holds: *s.holds.Copy(),
+		certificates: *s.certificates.Copy(), Certificates: s.Certificates.Copy(),
 		ensembles: *s.ensembles.Copy(), rolls: *s.rolls.Copy(), rollouts: *s.rollouts.Copy(), baselines: *s.baselines.Copy(),
 		firewalls: *s.firewalls.Copy(), walls: *s.walls.Copy(),
 		tasksByApp: s.tasksByApp.copy(), aclsByApp: s.aclsByApp.copy(), holdsByRecord: s.holdsByRecord.copy(),
@@ -66,7 +72,7 @@ func (s *State) Position() *typesv1.Position {
 
 // Kinds lists the kinds of record that a watch sends.
 func Kinds() []record.Kind {
-	return []record.Kind{record.Groups, record.Apps, record.Tasks, record.Acls, record.Ensembles, record.Firewalls, record.Rolls, record.Rollouts, record.Baselines, record.Holds}
+	return []record.Kind{record.Groups, record.Apps, record.Tasks, record.Acls, record.Certificates, record.Ensembles, record.Firewalls, record.Rolls, record.Rollouts, record.Baselines, record.Holds}
 }
 
 func (s *State) table(kind record.Kind) *table {
@@ -83,6 +89,8 @@ func (s *State) table(kind record.Kind) *table {
 		return &s.acls
 	case record.Groups:
 		return &s.groups
+	case record.Certificates:
+		return &s.certificates
 	case record.Ensembles:
 		return &s.ensembles
 	case record.Rolls:

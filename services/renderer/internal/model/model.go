@@ -17,6 +17,8 @@ type Model struct {
 	acls   children[*registryv1.Acl]
 	rolls  map[string]*registryv1.Roll
 
+	certificates certificates
+
 	// dirty names the records whose sections must be rendered again. An app stands for its backends.
 	dirty map[record.Name]bool
 	// rendered has the keys of each record's sections, by group id.
@@ -97,6 +99,9 @@ func (m *Model) Set(name record.Name, r record.Message) {
 				m.dirty[record.Apps.Name(app)] = true
 			}
 		}
+	case record.Certificates:
+		certificate, _ := r.(*registryv1.Certificate)
+		m.setCertificate(name.ID, certificate)
 	case record.Rolls:
 		roll, _ := r.(*registryv1.Roll)
 		setOrDelete(m.rolls, name.ID, roll)
@@ -113,6 +118,7 @@ func (m *Model) Clear() {
 	for id := range m.rolls {
 		m.Set(record.Rolls.Name(id), nil)
 	}
+	m.certificates = certificates{}
 	m.groups, m.apps = map[string]*registryv1.ProxyGroup{}, map[string]*registryv1.App{}
 	m.tasks, m.acls = children[*registryv1.Task]{}, children[*registryv1.Acl]{}
 }

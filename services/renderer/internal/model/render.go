@@ -29,6 +29,7 @@ type Delta struct {
 func (m *Model) Render() []Delta {
 	var shared, groups []record.Name
 	var deltas []Delta
+	m.touchRivals()
 	for name := range m.dirty {
 		switch name.Kind {
 		case record.Groups:
@@ -77,6 +78,9 @@ func (m *Model) everything(group record.Name) []record.Name {
 	for id := range m.acls.byID {
 		names[record.Acls.Name(id)] = true
 	}
+	for _, id := range append(m.certificates.IDs(), defaultID) {
+		names[record.Certificates.Name(id)] = true
+	}
 	return slices.Collect(maps.Keys(names))
 }
 
@@ -107,6 +111,8 @@ func (m *Model) sections(group *registryv1.ProxyGroup, name record.Name) (sectio
 	switch name.Kind {
 	case record.Groups:
 		return haproxycfg.Frame(group)
+	case record.Certificates:
+		return m.certificateSections(group, name.ID)
 	case record.Apps:
 		if app := m.apps[name.ID]; app != nil && routing.Serves(group, name.ID, app) {
 			tasks := m.tasksOf(name.ID)

@@ -22,6 +22,7 @@ func (r *report) checkApp(app *registryv1.App) {
 		}
 	}
 	r.checkPorts(app.GetPorts())
+	r.checkTaskTLS(app.GetPorts())
 	if app.GetHealthCheck() != nil {
 		r.checkHealthCheck(app)
 	}

@@ -31,6 +31,9 @@ func checkBackend(s *typesv1.Section, facts *haproxyv1.Backend) error {
 			return fmt.Errorf("the health check's path: %w", err)
 		}
 	}
+	if err := checkAuthorities(facts); err != nil {
+		return err
+	}
 	for i, server := range facts.GetServers() {
 		err := checkServer(server)
 		if i > 0 && server.GetName() <= facts.GetServers()[i-1].GetName() {
@@ -65,7 +68,7 @@ func checkServer(server *haproxyv1.Server) error {
 func checkOptions(options []string) error {
 	for i := 0; i < len(options); i++ {
 		option := options[i]
-		if option == "check" || option == "check-ssl" {
+		if option == "check" || isTransportFlag(option) {
 			continue
 		}
 		if i++; i == len(options) || !isOptionValue(option, options[i]) {
@@ -88,8 +91,6 @@ func isOptionValue(option, value string) bool {
 		// This takes IPv6 only in brackets, as HAProxy does.
 		address, err := netip.ParseAddrPort(value + ":1")
 		return err == nil && routing.CheckAddress(address.Addr().String()) == nil
-	case "verify":
-		return value == "none"
 	}
-	return false
+	return isTransportValue(option, value)
 }

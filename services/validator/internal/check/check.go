@@ -79,7 +79,7 @@ func (c *Checker) conclude(ctx context.Context, reports []report, unchecked type
 
 func (r *report) checkRecord(ctx context.Context, m record.Message) {
 	if m == nil {
-		r.fail(finding.KindUnsupported, "", "the record is empty, or of a kind that this release does not know", "give an App, a Task, an Acl, a ProxyGroup, an Ensemble or a Firewall")
+		r.fail(finding.KindUnsupported, "", "the record is empty, or of a kind that this release does not know", "give an App, a Task, an Acl, a ProxyGroup, a Certificate, an Ensemble or a Firewall")
 		return
 	}
 	name := record.NameOf(m)
@@ -112,6 +112,8 @@ func (r *report) checkRecord(ctx context.Context, m record.Message) {
 		r.checkAcl(m)
 	case *registryv1.ProxyGroup:
 		r.checkGroup(m)
+	case *registryv1.Certificate:
+		r.checkCertificate(m)
 	case *registryv1.Ensemble:
 		r.checkEnsemble(m)
 	case *registryv1.Firewall:

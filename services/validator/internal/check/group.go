@@ -15,6 +15,7 @@ func (r *report) checkGroup(group *registryv1.ProxyGroup) {
 	r.checkID(record.Groups, "id", group.GetId())
 	r.checkTemplate(group)
 	r.checkListeners(group.GetListeners())
+	r.checkEdge(group)
 	for i, prefix := range group.GetApps().GetIdPrefixes() {
 		if prefix != "/" {
 			r.failText(record.CheckID(record.Apps, strings.TrimSuffix(prefix, "/")), finding.IDInvalid,

@@ -61,6 +61,8 @@ func (r *report) checkFacts(s *typesv1.Section) error {
 		return withFacts(s, &haproxyv1.MapEntry{}, checkMapEntry)
 	case packed.MessageIs((*haproxyv1.Frontend)(nil)):
 		return withFacts(s, &haproxyv1.Frontend{}, checkFrontend)
+	case packed.MessageIs((*haproxyv1.Certificate)(nil)):
+		return withFacts(s, &haproxyv1.Certificate{}, checkCertificateSection)
 	case packed.MessageIs((*haproxyv1.Rule)(nil)):
 		return withFacts(s, &haproxyv1.Rule{}, r.checkRule)
 	case packed.MessageIs((*zookeeperv1.Config)(nil)):
@@ -107,7 +109,7 @@ func checkFrontend(s *typesv1.Section, facts *haproxyv1.Frontend) error {
 	if _, err := routing.ParseBind(facts.GetBind()); err != nil {
 		return fmt.Errorf("bind %s: %w", quote(facts.GetBind()), err)
 	}
-	listener := &registryv1.Listener{Name: name, Bind: facts.GetBind()}
+	listener := &registryv1.Listener{Name: name, Bind: facts.GetBind(), Tls: facts.GetTls(), TrustedProxies: facts.GetTrustedProxies(), ProxyProtocol: facts.GetProxyProtocol()}
 	for _, rendered := range haproxycfg.Frame(&registryv1.ProxyGroup{Listeners: []*registryv1.Listener{listener}}) {
 		if rendered.GetFacts().MessageIs(facts) {
 			return checkText(s, haproxycfg.ConfigFile, rendered.GetText())
