@@ -49,6 +49,7 @@ func TestReplicasOnZooKeeper(t *testing.T) {
 		"ElectOneToFollowASource":            electOneFollower,
 		"ShareTheirRenderersAgents":          shareAgents,
 		"TakeABackupOfBboltAndGiveOneBack":   moveBetweenStores,
+		"EncryptKeysOneAfterTheOther":        encryptTogether,
 		"FailClearlyWithoutZooKeeper":        failWithoutZooKeeper,
 	} {
 		t.Run(name, func(t *testing.T) {
