@@ -18,7 +18,7 @@ run:
 
 # Vetting is left to lint.
 test: $(TOOLS)/grpcurl
-	@scripts/require go haproxy zookeeper javac gcc curl
+	@scripts/require go haproxy zookeeper javac gcc curl nomad consul
 	$(WITH_RACE) go test -vet=off -timeout 18m work
 	$(IN_TOOLS) test ./findingsdoc
 

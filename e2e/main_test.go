@@ -15,7 +15,14 @@ import (
 // binary is rattan, built once for all tests. It has the race detector if GOFLAGS does, as under "make test".
 var binary string
 
+// binaryVariable names a binary that is built already, as for a test that runs in a second process.
+const binaryVariable = "E2E_BINARY"
+
 func TestMain(m *testing.M) {
+	if binary = os.Getenv(binaryVariable); binary != "" {
+		m.Run()
+		return
+	}
 	dir, err := os.MkdirTemp("", "rattan-e2e-")
 	if err != nil {
 		log.Fatal(err)

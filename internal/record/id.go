@@ -22,6 +22,12 @@ func DefaultAclID(group, app string) string {
 	return ReservedPrefix + "default/" + group + app
 }
 
+// LabelAclID is the id of an ACL derived for a group from an app's labels. The key tells the app's
+// ACLs apart, and its prefix keeps it from being taken for a part of the app's id.
+func LabelAclID(group, app, key string) string {
+	return ReservedPrefix + "label/" + group + app + "/" + ReservedPrefix + key
+}
+
 // CheckID says why an id is not one of its kind. This is the one definition of the grammar:
 // segments joined by slashes, with a slash in front for an app, and one segment alone for a group.
 func CheckID(kind Kind, id string) error {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"time"
 
@@ -28,7 +27,6 @@ import (
 	"github.com/rattan-dev/rattan/services/registry/internal/sealed"
 	"github.com/rattan-dev/rattan/services/registry/internal/server"
 	"github.com/rattan-dev/rattan/services/registry/internal/sink"
-	"github.com/rattan-dev/rattan/services/registry/internal/source"
 	"github.com/rattan-dev/rattan/services/registry/internal/source/marathon"
 	"github.com/rattan-dev/rattan/services/registry/internal/store"
 )
@@ -46,8 +44,10 @@ type Config struct {
 	Rebind string
 	// Encryption says how certificates' keys are kept.
 	Encryption EncryptionConfig
-	// Marathon, if set, is a Marathon to follow.
+	// Marathon, Nomad and Consul, where set, are followed.
 	Marathon *MarathonConfig
+	Nomad    *NomadConfig
+	Consul   *ConsulConfig
 	// Bamboo, if set, makes the registry stand in for Bamboo. It then needs Marathon and no DataDir.
 	Bamboo *BambooConfig
 	// Log defaults to slog.Default().
@@ -77,7 +77,7 @@ type Service struct {
 	bound   *binding.Binding
 	server  *server.Server
 	agents  *agents.Hub
-	sources []source.Source
+	sources []orchestrator
 	// feeds follow what is not an orchestrator. An error of one stops the registry.
 	feeds []func(context.Context) error
 }
@@ -89,17 +89,11 @@ func New(cfg Config, validator grpc.ClientConnInterface) (*Service, error) {
 		return nil, errors.New("no data folder is given")
 	}
 	s := &Service{}
-	prefixes := map[string]string{}
-	if cfg.Marathon != nil {
-		follower, err := newMarathon(cfg.Marathon, cfg.Bamboo, log)
-		if err != nil {
-			return nil, err
-		}
-		s.sources, prefixes[follower.ID()] = append(s.sources, follower), cfg.Marathon.IDPrefix
-	}
-
 	keys, err := sealed.ReadKeyring(cfg.Encryption.KeyFile)
 	if err != nil {
+		return nil, err
+	}
+	if s.sources, err = newOrchestrators(cfg, log); err != nil {
 		return nil, err
 	}
 	if s.bound, err = binding.Open("registry", cfg.DataDir, cfg.Rebind); err != nil {
@@ -120,8 +114,8 @@ func New(cfg Config, validator grpc.ClientConnInterface) (*Service, error) {
 	s.server = &server.Server{Engine: e, Keys: keys, Validator: validatorv1.NewValidatorServiceClient(validator), Sinks: map[string]*sink.Sink{}}
 	s.server.Rolls = &rolling.Driver{Engine: e, Agents: s.agents.View, Log: log}
 	s.feeds = append(s.feeds, s.server.Rolls.Run)
-	for id, prefix := range prefixes {
-		s.server.Sinks[id] = sink.New(id, prefix, e, s.server.Validator, log)
+	for _, o := range s.sources {
+		s.server.Sinks[o.ID()] = sink.New(o.ID(), o.prefix, e, s.server.Validator, log)
 	}
 	s.server.Services = &bamboo.Services{Engine: e, Judge: bamboo.Judge{Validator: s.server.Validator}}
 	if cfg.Bamboo != nil {
@@ -137,11 +131,6 @@ func New(cfg Config, validator grpc.ClientConnInterface) (*Service, error) {
 }
 
 func newMarathon(cfg *MarathonConfig, standIn *BambooConfig, log *slog.Logger) (*marathon.Source, error) {
-	if prefix := strings.TrimSuffix(cfg.IDPrefix, "/"); prefix != "" {
-		if err := record.CheckID(record.Apps, prefix); err != nil {
-			return nil, fmt.Errorf("the Marathon id prefix %q is not an id: %w", cfg.IDPrefix, err)
-		}
-	}
 	standIn = cmp.Or(standIn, &BambooConfig{})
 	return marathon.New(marathon.Config{
 		CallbackURL: standIn.CallbackURL, OnEvent: standIn.OnMarathonEvent,

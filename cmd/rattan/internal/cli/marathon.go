@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -35,12 +34,7 @@ func addMarathonFlags(flags *pflag.FlagSet) *marathonFlags {
 // config returns nil if no Marathon is to be followed.
 func (m *marathonFlags) config() (*registry.MarathonConfig, error) {
 	cfg := m.MarathonConfig
-	for endpoint := range strings.SplitSeq(m.endpoints, ",") {
-		if endpoint = strings.TrimSpace(endpoint); endpoint != "" {
-			cfg.Endpoints = append(cfg.Endpoints, endpoint)
-		}
-	}
-	if len(cfg.Endpoints) == 0 {
+	if cfg.Endpoints = commaList(m.endpoints); len(cfg.Endpoints) == 0 {
 		return nil, refuseIdleFlags(m.flags, "marathon", "URL")
 	}
 	if cfg.ResyncInterval < 0 || cfg.Timeout < 0 {

@@ -25,9 +25,9 @@ func serveCommand() *cobra.Command {
 	d.addStoreFlags()
 	d.addHAProxyFlag()
 	d.addAllowHostFlag()
-	marathon := addMarathonFlags(d.cmd.Flags())
+	sources := addSourceFlags(d.cmd.Flags())
 	return d.command(func(ctx context.Context) (err error) {
-		if d.Marathon, err = marathon.config(); err != nil {
+		if err = sources.configure(&d.Config); err != nil {
 			return err
 		}
 		grpcListener, err := d.listen(ctx, grpcAddress)
@@ -81,9 +81,9 @@ func registryCommand() *cobra.Command {
 	r := role{run: roles.Registry, own: d.grpcFlag(defaultGRPC), validator: d.peerFlag("validator", defaultValidator)}
 	d.addMetricsFlag()
 	d.addStoreFlags()
-	marathon := addMarathonFlags(d.cmd.Flags())
+	sources := addSourceFlags(d.cmd.Flags())
 	return d.command(func(ctx context.Context) (err error) {
-		if d.Marathon, err = marathon.config(); err != nil {
+		if err = sources.configure(&d.Config); err != nil {
 			return err
 		}
 		return d.runRole(ctx, r)

@@ -29,6 +29,8 @@ type Config struct {
 	NewEpoch     bool
 	Rebind       string
 	Marathon     *registry.MarathonConfig
+	Nomad        *registry.NomadConfig
+	Consul       *registry.ConsulConfig
 	HAProxy      string
 	AllowedHosts []string
 	Insecure     bool
@@ -56,7 +58,10 @@ func (c Config) newValidator() (*validator.Service, error) {
 }
 
 func (c Config) newRegistry(peers Peers) (*registry.Service, error) {
-	return registry.New(registry.Config{DataDir: c.DataDir, ZooKeeper: c.ZooKeeper, Encryption: c.Encryption, NewEpoch: c.NewEpoch, Rebind: c.Rebind, Marathon: c.Marathon, Log: c.logFor("registry")}, peers.Validator)
+	return registry.New(registry.Config{
+		DataDir: c.DataDir, ZooKeeper: c.ZooKeeper, Encryption: c.Encryption, NewEpoch: c.NewEpoch, Rebind: c.Rebind,
+		Marathon: c.Marathon, Nomad: c.Nomad, Consul: c.Consul, Log: c.logFor("registry"),
+	}, peers.Validator)
 }
 
 func (c Config) newRenderer(peers Peers, bound *binding.Binding) *renderer.Service {

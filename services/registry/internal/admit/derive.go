@@ -7,6 +7,7 @@ import (
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
+	"github.com/rattan-dev/rattan/services/registry/internal/labels"
 	"github.com/rattan-dev/rattan/services/registry/internal/state"
 )
 
@@ -40,14 +41,16 @@ func (t *txn) derive() {
 			}
 		}
 	}
-	for _, name := range t.touchedNames(record.Groups) {
-		d.deriveGroup(name.ID)
+	whole := t.groupsToDerive()
+	for _, group := range whole {
+		d.deriveGroup(group)
 	}
 	// In order, so that a dry run names the same winners as the write.
 	for _, app := range slices.Sorted(maps.Keys(apps)) {
+		asked := labels.Read(t.App(app), t.Groups())
 		for group := range t.Groups() {
-			if group.GetDefaultAcl() != nil && !t.touched[record.NameOf(group)] {
-				d.deriveAcl(group.GetId(), app)
+			if !slices.Contains(whole, group.GetId()) {
+				d.deriveApp(group.GetId(), app, asked)
 			}
 		}
 	}
@@ -60,12 +63,14 @@ func (d *derivation) unsettleCustom(acl *registryv1.Acl) {
 	}
 	routes := routing.Routes(acl)
 	for group := range d.Groups() {
-		if group.GetDefaultAcl() == nil || !routing.Covers(acl.GetGroups(), group.GetId()) {
+		if !routing.Covers(acl.GetGroups(), group.GetId()) {
 			continue
 		}
 		for _, listener := range routing.ListenerNames(group) {
 			for _, route := range routes {
-				d.unsettled[state.Slot{Group: group.GetId(), Listener: listener, Route: route}] = true
+				if slot := (state.Slot{Group: group.GetId(), Listener: listener, Route: route}); d.HasDerivedClaim(slot) {
+					d.unsettled[slot] = true
+				}
 			}
 		}
 	}
@@ -76,31 +81,49 @@ func (d *derivation) deriveGroup(group string) {
 		// The group's selector also decides which custom ACLs stand in the way.
 		d.unsettle(acl)
 		if d.App(acl.GetApp()) == nil {
-			d.deriveAcl(group, acl.GetApp())
+			d.deriveApp(group, acl.GetApp(), labels.Plan{})
 		}
 	}
 	for app := range d.Apps() {
-		d.deriveAcl(group, app.GetId())
+		d.deriveApp(group, app.GetId(), labels.Read(app, d.Groups()))
 	}
 }
 
-func (d *derivation) deriveAcl(group, app string) {
-	name := record.Acls.Name(record.DefaultAclID(group, app))
-	old := d.Acl(name.ID)
-	acl, _ := d.Derive(d.Group(group), d.App(app))
-	if acl == nil {
-		if old != nil {
-			d.unsettle(old)
-			d.set(name, nil)
-		}
-		return
+func (d *derivation) deriveApp(group, app string, asked labels.Plan) {
+	due, _ := d.Derive(d.Group(group), d.App(app), asked)
+	wanted := map[string]*registryv1.Acl{}
+	for _, acl := range due {
+		wanted[acl.GetId()] = acl
 	}
+	// A route stays with its app when it passes from one of the app's ACLs to another.
+	released := map[state.Slot]bool{}
+	for _, old := range d.DerivedAclsOf(group, app) {
+		kept := maps.Collect(state.Slots(wanted[old.GetId()]))
+		for slot, yielded := range state.Slots(old) {
+			if _, stays := kept[slot]; !stays && !yielded {
+				released[slot] = true
+			}
+		}
+		if wanted[old.GetId()] == nil {
+			d.unsettle(old)
+			d.set(record.NameOf(old), nil)
+		}
+	}
+	for _, acl := range due {
+		d.put(acl, released)
+	}
+}
+
+func (d *derivation) put(acl *registryv1.Acl, released map[state.Slot]bool) {
+	name := record.NameOf(acl)
+	old := d.Acl(name.ID)
 	acl.Source = record.SourceRegistry
 	yielded := map[state.Slot]bool{}
 	for slot := range state.Slots(acl) {
 		// Taking a slot that nobody wants at once saves writing the ACL twice.
 		holder := d.Holder(slot)
-		yielded[slot] = holder.GetId() != name.ID && (holder != nil || d.FirstWaiter(slot) != nil || d.CustomIn(slot) != nil)
+		yielded[slot] = !released[slot] && holder.GetId() != name.ID && (holder != nil || d.FirstWaiter(slot) != nil || d.CustomIn(slot) != nil)
+		delete(released, slot)
 	}
 	acl.YieldedRoutes = yieldedRoutes(acl, yielded)
 	if old != nil {

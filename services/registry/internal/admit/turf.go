@@ -41,7 +41,11 @@ func (t *turf) check(acl *registryv1.Acl) {
 		name, field, related := record.NameOf(acl), routeField(acl, route), []string{}
 		if routing.IsDerived(acl) {
 			name, field, related = record.Apps.Name(acl.GetApp()), "", []string{name.String()}
-			cause = fmt.Sprintf("in the default ACL of group %s, %s", acl.GetGroups()[0], cause)
+			from := "the default ACL of"
+			if acl.GetOrigin() == registryv1.Acl_ORIGIN_LABEL {
+				field, from = "labels", "what the labels ask of"
+			}
+			cause = fmt.Sprintf("in %s group %s, %s", from, acl.GetGroups()[0], cause)
 		}
 		t.refuse(finding.RouteForbidden, name, field, cause,
 			"use a host of your own; an admin can write the ACL, or name the host in your credential", related...)

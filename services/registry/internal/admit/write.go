@@ -187,8 +187,8 @@ func (t *txn) checkOwner(name record.Name, stored state.Resource) bool {
 	case stored == nil || stored.GetSource() == t.batch.Source:
 		return true
 	case isDerived(name):
-		t.refuse(finding.RecordDerived, name, "id", "the registry derives this ACL from its group's default ACL",
-			"write a custom ACL for the app, which replaces it, or change the group's defaultAcl")
+		t.refuse(finding.RecordDerived, name, "id", "the registry derives this ACL from its group's default ACL or its app's labels",
+			"write a custom ACL for the app, which replaces it, or change the group's defaultAcl or the labels")
 	default:
 		t.refuse(finding.RecordOwned, name, "id", "the record belongs to the source "+stored.GetSource(), "change it there")
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
+	"github.com/rattan-dev/rattan/services/registry/internal/labels"
 	"github.com/rattan-dev/rattan/services/registry/internal/secret"
 	"github.com/rattan-dev/rattan/services/registry/internal/state"
 )
@@ -99,17 +100,20 @@ func heldSections(s *state.State, m record.Message) []*typesv1.Finding {
 
 // appFindings includes those of the app's derived ACLs, since it is the app that its owner looks at.
 func appFindings(s *state.State, app *registryv1.App) []*typesv1.Finding {
-	var findings []*typesv1.Finding
+	asked := labels.Read(app, s.Groups())
+	findings := asked.Findings()
 	for group := range s.Groups() {
-		if acl := s.Acl(record.DefaultAclID(group.GetId(), app.GetId())); acl != nil {
+		for _, acl := range s.DerivedAclsOf(group.GetId(), app.GetId()) {
 			for _, f := range Findings(s, acl) {
 				f = record.Shallow(f)
 				f.RelatedRecords = append([]string{f.GetRecord()}, f.GetRelatedRecords()...)
 				f.Record, f.Field = record.NameOf(app).String(), ""
 				findings = append(findings, f)
 			}
-		} else if _, f := s.Derive(group, app); f != nil {
-			findings = append(findings, f)
+		}
+		if s.Acl(record.DefaultAclID(group.GetId(), app.GetId())) == nil {
+			_, missing := s.Derive(group, app, asked)
+			findings = append(findings, missing...)
 		}
 	}
 	return findings

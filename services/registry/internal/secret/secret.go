@@ -18,9 +18,10 @@ const Mask = routing.Mask
 
 // Both are matched against lower case.
 var (
-	secretKey = regexp.MustCompile(`passw|passphrase|secret|token|credential|webhook|(api|access|private|signing|license)[^a-z]?key|` +
+	secretKey = regexp.MustCompile(`passw|passphrase|secret|token|credential|webhook|userlist|(basic|digest)auth|(api|access|private|signing|license)[^a-z]?key|` +
 		`(db|user|admin|root|sql|smtp|mail)(pass|pwd)|(^|[^a-z])(pass|pwd|pw|key|auth|authorization|salt|dsn)($|[^a-z])`)
 	secretValue = regexp.MustCompile(`://[^/@\s]*:\S+@|^[^\s:/@]+:\S+@(tcp|unix)\(|private key-----|^(bearer|basic) \S{16,}$|` +
+		`\$(1|2[abxy]?|5|6|y|apr1)\$\S{8}|\suser\s+\S+\s+(insecure-)?password\s|` +
 		`(passw(or)?d|pwd|secret|token|(api|access|account)[^a-z]?key)["']?\s*[=:]\s*\S`)
 )
 
@@ -34,7 +35,7 @@ func Looks(key, value string) bool {
 	}
 	// Values can be long, and each match has one of these, which are a hundred times quicker to find.
 	value = strings.ToLower(value)
-	signs := []string{"@", "key", "bearer ", "basic ", "passw", "pwd", "secret", "token"}
+	signs := []string{"@", "$", "key", "bearer ", "basic ", "passw", "pwd", "secret", "token"}
 	return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(value, sign) }) && secretValue.MatchString(value)
 }
 

@@ -15,6 +15,7 @@ import (
 	validatorv1 "github.com/rattan-dev/rattan/proto/rattan/validator/v1"
 	"github.com/rattan-dev/rattan/services/registry/internal/admit"
 	"github.com/rattan-dev/rattan/services/registry/internal/check"
+	"github.com/rattan-dev/rattan/services/registry/internal/labels"
 	"github.com/rattan-dev/rattan/services/registry/internal/source"
 	"github.com/rattan-dev/rattan/services/registry/internal/state"
 )
@@ -29,6 +30,7 @@ type plan struct {
 
 	reported map[string]bool // app ids
 	tasks    map[string]bool // ids of the tasks that are to be kept
+	ended    []string        // ids of the stored apps that the source has watched go
 	changed  []changedApp
 	puts     []admit.Put // of the changed apps and tasks, for the validator to judge
 	unstored map[string][]*typesv1.Finding
@@ -53,6 +55,12 @@ func (p *plan) report(app source.App) {
 		f.Record = name.String()
 	}
 	stored := p.stored.App(name.ID)
+	if app.Ended {
+		if stored.GetSource() == p.source {
+			p.ended = append(p.ended, name.ID)
+		}
+		return
+	}
 	if owned := p.ownedByOther(name); owned != nil {
 		p.unstored[name.ID] = []*typesv1.Finding{owned}
 		return
@@ -66,6 +74,8 @@ func (p *plan) report(app source.App) {
 		for _, task := range p.ownTasks(name.ID) {
 			app.Tasks = append(app.Tasks, record.Spec(task))
 		}
+	} else {
+		labels.Read(app.App, p.stored.Groups()).Configure()
 	}
 
 	from := len(p.puts)

@@ -90,7 +90,7 @@ func (s *Sink) write(ctx context.Context, apps []source.App, removed []string, w
 	batch, err := p.batch(ctx, s.validator)
 	if err == nil {
 		batch.Puts = append(batch.Puts, guard.marks(p.stored, s)...)
-		err = s.commit(ctx, p.stored, batch, deletes)
+		err = s.commit(ctx, p.stored, batch, append(deletes, p.ended...))
 	}
 	if err != nil {
 		s.Stale(err)

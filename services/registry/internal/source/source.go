@@ -17,6 +17,9 @@ type App struct {
 	Findings []*typesv1.Finding
 	// Unreadable means that only the id is known. What is stored of the app stays as it is.
 	Unreadable bool
+	// Ended means that only the id is given, of an app that the source has watched go. Unlike one
+	// that is merely missing, it is deleted however many others go.
+	Ended bool
 }
 
 // Sink takes what a source sees. Calls come from one goroutine. A call that fails has changed
@@ -29,6 +32,8 @@ type Sink interface {
 	Update(ctx context.Context, apps []App, removed []string) error
 	// Stale says that the orchestrator cannot be read. The next Replace or Update ends that.
 	Stale(cause error)
+	// Stored returns the source's apps in the registry, by the ids that it gave them.
+	Stored() map[string]*registryv1.App
 }
 
 // Source follows one orchestrator.

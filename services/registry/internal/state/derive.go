@@ -9,20 +9,34 @@ import (
 	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
+	"github.com/rattan-dev/rattan/services/registry/internal/labels"
 	"github.com/rattan-dev/rattan/services/registry/internal/secret"
 )
 
-// Derive returns the default ACL that an app is due in a group, or a finding that says why it
-// cannot have it. Both are nil where none is due. The group and the app may be nil.
-func (s *State) Derive(group *registryv1.ProxyGroup, app *registryv1.App) (*registryv1.Acl, *typesv1.Finding) {
-	if app == nil || group.GetDefaultAcl() == nil || !routing.Serves(group, app.GetId(), app) {
+// Derive returns the ACLs that an app is due in a group, and findings that say why it cannot have
+// others. A custom ACL replaces those of its labels, and they replace the default. The group and
+// the app may be nil.
+func (s *State) Derive(group *registryv1.ProxyGroup, app *registryv1.App, asked labels.Plan) ([]*registryv1.Acl, []*typesv1.Finding) {
+	if app == nil || group == nil || !routing.Serves(group, app.GetId(), app) {
 		return nil, nil
 	}
 	for acl := range s.AclsOf(app.GetId()) {
 		if !routing.IsDerived(acl) && routing.Covers(acl.GetGroups(), group.GetId()) {
-			return nil, nil
+			return nil, asked.Replaced(group, acl)
 		}
 	}
+	acls, findings := asked.Acls(group)
+	if group.GetDefaultAcl() == nil || !asked.AllowsDefault(group) {
+		return acls, findings
+	}
+	acl, f := s.defaultAcl(group, app)
+	if acl == nil {
+		return acls, append(findings, f)
+	}
+	return append(acls, acl), findings
+}
+
+func (s *State) defaultAcl(group *registryv1.ProxyGroup, app *registryv1.App) (*registryv1.Acl, *typesv1.Finding) {
 	acl, err := s.fill(group, app)
 	if _, missing := errors.AsType[*routing.MissingValueError](err); missing {
 		return nil, noRoute(finding.DefaultAclValueMissing, group, app, err, "give the app that value, or a custom ACL")

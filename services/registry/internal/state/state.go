@@ -4,7 +4,6 @@ package state
 
 import (
 	"iter"
-	"strings"
 
 	"github.com/tidwall/btree"
 
@@ -187,18 +186,6 @@ func (s *State) Apps() iter.Seq[*registryv1.App] { return ascend[*registryv1.App
 // Groups yields all groups.
 func (s *State) Groups() iter.Seq[*registryv1.ProxyGroup] {
 	return ascend[*registryv1.ProxyGroup](&s.groups, "")
-}
-
-// DerivedAclsIn yields the derived ACLs of a group.
-func (s *State) DerivedAclsIn(group string) iter.Seq[*registryv1.Acl] {
-	prefix := record.DefaultAclID(group, "/")
-	return func(yield func(*registryv1.Acl) bool) {
-		for acl := range ascend[*registryv1.Acl](&s.acls, prefix) {
-			if !strings.HasPrefix(acl.GetId(), prefix) || !yield(acl) {
-				return
-			}
-		}
-	}
 }
 
 // AppsFrom returns how many apps belong to a source.
