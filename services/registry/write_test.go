@@ -192,15 +192,15 @@ func TestDeletingAnAppTakesWhatDependsOnIt(t *testing.T) {
 }
 
 func TestCredentialsAreMaskedAndWritingTheMaskKeepsThem(t *testing.T) {
-	const unmasked = `{kind: App, id: /shop, labels: {HAPROXY_0_AUTH: "realm:user:hash", author: me},
+	const unmasked = `{kind: App, id: /shop, labels: {PROXY_AUTH: "realm:user:hash", author: me},
   env: {DB_PASSWORD: a, apiKey: b, DB: "postgres://u:c@db/x", OPTS: "-Dpassword=d", SUBDOMAIN: shop, KEYBOARD: us, URL: "http://a:80/b"}}`
 	f := start(t, defaultGroup, unmasked)
 	app := f.App("/shop")
 	equal(t, "env", app.GetEnv(), map[string]string{
 		"DB_PASSWORD": "********", "apiKey": "********", "DB": "********", "OPTS": "********", "SUBDOMAIN": "shop", "KEYBOARD": "us", "URL": "http://a:80/b",
 	})
-	equal(t, "labels", app.GetLabels(), map[string]string{"HAPROXY_0_AUTH": "********", "author": "me"})
-	found := registrytest.Must(f.ListApps(t.Context(), &registryv1.ListAppsRequest{Labels: []string{"HAPROXY_0_AUTH=realm:user:hash"}}))(t)
+	equal(t, "labels", app.GetLabels(), map[string]string{"PROXY_AUTH": "********", "author": "me"})
+	found := registrytest.Must(f.ListApps(t.Context(), &registryv1.ListAppsRequest{Labels: []string{"PROXY_AUTH=realm:user:hash"}}))(t)
 	equal(t, "apps found by a masked value", found.GetApps(), nil)
 
 	listed := []*registryv1.Record{record.Wrap(app), record.Wrap(f.Acl("_default/default/shop"))}

@@ -70,4 +70,7 @@ func (t *txn) checkEditorsRoutes() {
 			turf.check(acl)
 		}
 	}
+	for _, name := range t.touchedNames(record.Apps) {
+		turf.checkWaiting(name)
+	}
 }

@@ -61,6 +61,14 @@ func TestWhatAnEditorWithAPrefixMayWrite(t *testing.T) {
 		want                 finding.Code
 	}{
 		"its own app":                    {editor: "{kind: App, id: /shop/new, env: {SUB: new}}"},
+		"a free host by a label":         {editor: "{kind: App, id: /shop/new, labels: {HAPROXY_0_VHOST: free.example.com}}"},
+		"its default host by a label":    {editor: "{kind: App, id: /shop/web, env: {SUB: shop}, labels: {rattan.host: shop.example.com}}"},
+		"another's host by a label":      {editor: "{kind: App, id: /shop/new, labels: {HAPROXY_0_VHOST: blog.example.com, HAPROXY_0_PATH: /admin}}", want: routes},
+		"another's path by a tag":        {editor: "{kind: App, id: /shop/new, labels: {urlprefix-WWW.example.com/news/today: ''}}", want: routes},
+		"any host by a label":            {editor: "{kind: App, id: /shop/new, labels: {rattan.path: /login}}", want: routes},
+		"a wildcard by a label":          {editor: "{kind: App, id: /shop/new, labels: {rattan.host: '*.example.com'}}", want: routes},
+		"a label that waits for a group": {editor: "{kind: App, id: /shop/new, labels: {HAPROXY_GROUP: later, HAPROXY_0_VHOST: blog.example.com, HAPROXY_0_PATH: /x}}", want: routes},
+		"a label behind a custom ACL":    {editor: "{kind: App, id: /shop/web, labels: {rattan.host: blog.example.com, rattan.path: /x}}\n" + shopAcl("hosts: [free.example.com]"), want: routes},
 		"its own task":                   {editor: "{kind: Task, id: t, app: /shop/web, host: 127.0.0.1, ports: [1]}"},
 		"an id that only starts alike":   {editor: "{kind: App, id: /shopping}", want: records},
 		"another's app, unchanged":       {editor: "{kind: App, id: /blog, env: {SUB: blog, PASSWORD: hunter2}}", want: records},

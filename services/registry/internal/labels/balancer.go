@@ -114,13 +114,8 @@ func (b *balancerPort) policy() *registryv1.Policy {
 	}
 	if label, value := b.take("AUTH"); label != "" {
 		b.guarded[b.index] = label
-		parts := strings.Split(value, ":")
-		if len(parts) != 3 {
-			b.withhold(label, "the label is not of the form REALM:USER:HASH")
-			return policy
-		}
-		policy.BasicAuth = &registryv1.BasicAuth{Realm: parts[0], Users: []*registryv1.User{{Name: parts[1], PasswordHash: parts[2]}}}
-		if err := checkLogin(policy.GetBasicAuth()); err != nil {
+		var err error
+		if policy.BasicAuth, err = parseLogin(value); err != nil {
 			b.withhold(label, err.Error())
 		}
 	}
@@ -140,6 +135,10 @@ func (b *balancerPort) readRoute(label, hosts string, policy *registryv1.Policy)
 	}
 	if _, prefix := b.take("HTTP_BACKEND_PROXYPASS_PATH"); strings.Trim(prefix, "/") != "" {
 		policy.Rewrite = &registryv1.Rewrite{From: strings.TrimSuffix(prefix, "/")}
+		const reverse = "HTTP_BACKEND_REVPROXY_PATH"
+		if policy.Rewrite.Redirects = strings.TrimSuffix(b.value(balancerLabel(b.index, reverse)), "/") == policy.GetRewrite().GetFrom(); policy.GetRewrite().GetRedirects() {
+			b.take(reverse)
+		}
 	}
 	if len(acl.GetHosts()) == 0 {
 		b.leaveOut(label, policy, "it names no host")
@@ -199,10 +198,10 @@ func (b *balancerPort) readService(routed bool, policy *registryv1.Policy) {
 	switch label = cmp.Or(label, modeLabel, group); {
 	case certificate != "":
 		b.unsupported(certificate, "TLS on a service port is not supported, so that port is not opened", "use a TLS listener with a Certificate, and a VHOST")
-	case label == "":
+	case label == "" || b.withheld:
 	case policy.GetBasicAuth() != nil:
 		b.unsupported(label, "a service port cannot ask for a password, so it is not opened", "use the VHOST")
-	case tcp.GetPort() > 0 || b.index < len(b.app.GetPorts()) && b.app.GetPorts()[b.index].GetServicePort() > 0:
+	case b.numberOf(service{wish{port: b.index}, tcp}) > 0:
 		b.listen(service{wish: wish{label: label, port: b.index, balancers: b.balancersOf(b.index)}, tcp: tcp})
 	case label != group:
 		b.invalid(label, "the port has no service port, and no "+balancerLabel(b.index, "PORT"))

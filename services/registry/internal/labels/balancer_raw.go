@@ -23,7 +23,7 @@ func (b *balancerPort) refuse(name string) {
 	case name == "BACKEND_WEIGHT":
 		b.unsupported(label, "routes have no order of their own: the longest path wins", "remove the label")
 	case name == "HTTP_BACKEND_REVPROXY_PATH":
-		b.unsupported(label, "Location headers are not rewritten", "have the app send its public path")
+		b.unsupported(label, "Location headers are turned back only to the path that requests lose", "give it the value of "+balancerLabel(b.index, "HTTP_BACKEND_PROXYPASS_PATH"))
 	case name == "HTTP_BACKEND_REDIR":
 		b.unsupported(label, "the root is not redirected", "have the app redirect it")
 	case name == "BIND_OPTIONS" && restrictingBind.MatchString(value):

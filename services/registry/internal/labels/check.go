@@ -1,16 +1,20 @@
 package labels
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 )
 
-// maxItems is Acl's limit on each of its lists.
-const maxItems = 1000
+// Acl's limits on each of its lists, and on a realm and a user's name.
+const (
+	maxItems = 1000
+	maxName  = 128
+)
 
 // checkRoute does for a derived ACL what the validator does for a written one.
 func checkRoute(acl *registryv1.Acl) error {
@@ -27,30 +31,46 @@ func checkRoute(acl *registryv1.Acl) error {
 			return fmt.Errorf("path %d: %w", i+1, err)
 		}
 	}
-	return checkPolicy(acl)
-}
-
-func checkPolicy(acl *registryv1.Acl) error {
-	rewrite := acl.GetPolicy().GetRewrite()
-	for _, path := range []string{rewrite.GetFrom(), rewrite.GetTo()} {
-		if err := routing.CheckPath(path); err != nil && path != "" {
-			return fmt.Errorf("the path to rewrite: %w", err)
-		}
+	if faults := routing.CheckPolicy(acl); len(faults) > 0 {
+		return faults[0]
 	}
 	return nil
 }
 
-func checkRanges(ranges []string) error {
-	if len(ranges) == 0 || len(ranges) > maxItems {
-		return fmt.Errorf("the label has to list from 1 to %d addresses or ranges", maxItems)
+// parseRanges also takes "10.1.2.3/8" for its range, as HAProxy and Fabio do.
+func parseRanges(texts []string) (ranges []string, err error) {
+	if len(texts) == 0 || len(texts) > maxItems {
+		return nil, fmt.Errorf("the label has to list from 1 to %d addresses or ranges", maxItems)
 	}
-	for i, text := range ranges {
-		_, err := netip.ParsePrefix(text)
-		if _, err2 := netip.ParseAddr(text); err != nil && err2 != nil {
-			return fmt.Errorf("item %d is no IP address or range", i+1)
+	for i, text := range texts {
+		if prefix, err := netip.ParsePrefix(text); err == nil {
+			text = prefix.Masked().String()
 		}
+		if _, err := routing.ParseRange(text); err != nil {
+			return nil, fmt.Errorf("item %d is no IP address or range", i+1)
+		}
+		ranges = append(ranges, text)
 	}
-	return nil
+	return ranges, nil
 }
 
-func checkLogin(*registryv1.BasicAuth) error { return errors.New("basic auth is not supported") }
+// parseLogin reads "REALM:USER:HASH".
+func parseLogin(text string) (*registryv1.BasicAuth, error) {
+	parts := strings.Split(text, ":")
+	if len(parts) != 3 || parts[1] == "" || max(len(parts[0]), len(parts[1])) > maxName {
+		return nil, fmt.Errorf("the label is not of the form REALM:USER:HASH, with names of up to %d bytes", maxName)
+	}
+	if err := routing.CheckCryptHash(parts[2]); err != nil {
+		return nil, fmt.Errorf("the label's hash: %w", err)
+	}
+	return &registryv1.BasicAuth{Realm: parts[0], Users: []*registryv1.User{{Name: parts[1], PasswordHash: parts[2]}}}, nil
+}
+
+// rewritesNothing reports whether no request for an ACL's paths starts with what it rewrites.
+func rewritesNothing(acl *registryv1.Acl) bool {
+	from := strings.TrimSuffix(acl.GetPolicy().GetRewrite().GetFrom(), "/")
+	return len(acl.GetPaths()) > 0 && !slices.ContainsFunc(acl.GetPaths(), func(path string) bool {
+		path = strings.TrimSuffix(path, "/")
+		return routing.Within(path, from) || routing.Within(from, path)
+	})
+}

@@ -79,8 +79,10 @@ func (r *reader) fabioPolicy(t fabioTag) *registryv1.Policy {
 				policy.Rewrite = &registryv1.Rewrite{From: cmp.Or(from, "/"), To: to}
 			}
 		case "host":
-			if !slices.Contains([]string{"https", "grpcs"}, t.options["proto"]) {
-				r.unsupported(t.label, "the option host is not supported: tasks get the client's Host header", "remove it")
+			if value == "dst" {
+				r.unsupported(t.label, "host=dst is not supported: tasks get the client's Host header", "give a name")
+			} else {
+				policy.RequestHeaders = &registryv1.HeaderChanges{Set: map[string]string{"Host": value}}
 			}
 		case "proto", "tlsskipverify", "pxyproto", "redirect":
 		default:

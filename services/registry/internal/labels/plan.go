@@ -146,6 +146,17 @@ func (p Plan) Acls(group *registryv1.ProxyGroup) (acls []*registryv1.Acl, findin
 	return acls, findings
 }
 
+// Asked returns the routes that the labels ask for, whether or not a group has them. Each ACL has
+// the names of the groups that it waits for.
+func (p Plan) Asked() (acls []*registryv1.Acl) {
+	for _, r := range p.routes {
+		acl := record.Shallow(r.acl)
+		acl.App, acl.Origin, acl.Groups = p.app.GetId(), registryv1.Acl_ORIGIN_LABEL, slices.Concat(r.balancers, p.groups)
+		acls = append(acls, acl)
+	}
+	return acls
+}
+
 func (p Plan) noRoute(r route, group *registryv1.ProxyGroup, why string) *typesv1.Finding {
 	return finding.LabelInvalid.Warning(p.at(r.label), fmt.Sprintf("no route in group %s: %s", group.GetId(), why), "change the labels, or the group")
 }
@@ -166,12 +177,15 @@ func (r route) listeners(group *registryv1.ProxyGroup) (names []string) {
 
 // Replaced returns a warning if a custom ACL takes the place of a restriction in the labels.
 func (p Plan) Replaced(group *registryv1.ProxyGroup, custom *registryv1.Acl) []*typesv1.Finding {
-	port, _ := routing.PortIndex(p.app, custom.GetPort())
-	label := p.guarded[port]
-	if label == "" || !usesLabels(group) || restricts(custom.GetPolicy()) {
+	if len(p.guarded) == 0 || !usesLabels(group) || routing.Private(custom.GetPolicy()) {
 		return nil
 	}
-	f := finding.LabelReplaced.Warning(p.at(label),
+	ports := routing.PortsUsed(custom, p.app)
+	i := slices.IndexFunc(ports, func(port int) bool { return p.guarded[port] != "" })
+	if i < 0 {
+		return nil
+	}
+	f := finding.LabelReplaced.Warning(p.at(p.guarded[ports[i]]),
 		fmt.Sprintf("the label restricts nothing in group %s, where %s takes the place of the labels", group.GetId(), record.NameOf(custom)),
 		"give that ACL a policy, or remove the label")
 	f.RelatedRecords = []string{record.NameOf(custom).String()}
@@ -208,8 +222,4 @@ func (p Plan) Findings() []*typesv1.Finding {
 
 func (p Plan) at(label string) finding.At {
 	return finding.At{Record: record.NameOf(p.app).String(), Field: "labels." + label}
-}
-
-func restricts(policy *registryv1.Policy) bool {
-	return len(policy.GetAllowSources()) > 0 || policy.GetBasicAuth() != nil
 }

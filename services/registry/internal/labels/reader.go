@@ -79,6 +79,9 @@ func (r *reader) unsupported(label, why, fix string) {
 
 // withhold keeps the app from being exposed without a restriction that a label may stand for.
 func (r *reader) withhold(label, why string) {
+	if r.withheld && len(r.findings) > 0 && r.findings[0].GetField() == r.at(label).Field {
+		return
+	}
 	f := finding.LabelAppWithheld.Error(r.at(label), "the app is not exposed: "+why, "correct or remove the label, or give the app a custom ACL")
 	r.withheld, r.findings = true, slices.Insert(r.findings[:min(len(r.findings), maxFindings-1)], 0, f)
 }
@@ -87,8 +90,7 @@ var restrictingName = regexp.MustCompile(`(?i)auth|allow|deny|acl|routing|userli
 
 // unknown judges a label or an option that has no meaning here, by its name and its value.
 func (r *reader) unknown(label, name, value, why string) {
-	ranges := list(strings.ReplaceAll(value, "ip:", ""))
-	if restrictingName.MatchString(name) || len(ranges) > 0 && checkRanges(ranges) == nil {
+	if _, err := parseRanges(list(strings.ReplaceAll(value, "ip:", ""))); err == nil || restrictingName.MatchString(name) {
 		r.withhold(label, why+", and may be meant to restrict access")
 	} else {
 		r.unsupported(label, why, "correct or remove it")
@@ -96,8 +98,9 @@ func (r *reader) unknown(label, name, value, why string) {
 }
 
 // allowed reads the source ranges that a label limits a port to.
-func (r *reader) allowed(label string, port int, ranges []string) []string {
-	if err := checkRanges(ranges); err != nil {
+func (r *reader) allowed(label string, port int, texts []string) []string {
+	ranges, err := parseRanges(texts)
+	if err != nil {
 		r.withhold(label, err.Error())
 	}
 	r.guarded[port] = label
@@ -107,6 +110,10 @@ func (r *reader) allowed(label string, port int, ranges []string) []string {
 // add takes a route if it is valid. Either way, the app has asked for other routes than the default.
 func (r *reader) add(asked route) {
 	r.noDefault = true
+	if rewritesNothing(asked.acl) {
+		r.invalid(asked.label, "the path to strip is not the start of the route's, and nothing is stripped")
+		asked.acl.Policy.Rewrite = nil
+	}
 	if proto.Size(asked.acl.GetPolicy()) == 0 {
 		asked.acl.Policy = nil
 	}
@@ -126,7 +133,7 @@ func (r *reader) add(asked route) {
 	}
 	for _, claim := range routing.Routes(asked.acl) {
 		// Which of the two would hold the route is a matter of chance.
-		if other, ok := r.claimed[claim]; ok && other.overlaps(asked) && restricts(other.acl.GetPolicy()) != restricts(asked.acl.GetPolicy()) {
+		if other, ok := r.claimed[claim]; ok && other.overlaps(asked) && routing.Private(other.acl.GetPolicy()) != routing.Private(asked.acl.GetPolicy()) {
 			r.withhold(asked.label, other.label+" asks for the same route, and only one of the two restricts it")
 			return
 		}
@@ -142,7 +149,7 @@ func (r route) overlaps(other route) bool {
 
 // leaveOut drops a route. Without a restricted one, its requests could reach the app by a wider one.
 func (r *reader) leaveOut(label string, policy *registryv1.Policy, why string) {
-	if r.noDefault = true; restricts(policy) {
+	if r.noDefault = true; routing.Private(policy) {
 		r.withhold(label, "a restricted route cannot be used: "+why)
 	} else {
 		r.invalid(label, "the route is left out: "+why)

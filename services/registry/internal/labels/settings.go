@@ -53,7 +53,18 @@ func (r *reader) listen(asked service) {
 		r.unsupported(asked.label, "the app's port already has the TCP port of "+r.services[i].label, "keep one of the two")
 		return
 	}
+	if i := slices.IndexFunc(r.services, func(s service) bool { return r.numberOf(s) == r.numberOf(asked) }); i >= 0 {
+		r.invalid(asked.label, r.services[i].label+" asks for the same TCP port")
+		return
+	}
 	r.services = append(r.services, asked)
+}
+
+func (p Plan) numberOf(s service) uint32 {
+	if s.tcp.GetPort() == 0 && s.port < len(p.app.GetPorts()) {
+		return p.app.GetPorts()[s.port].GetServicePort()
+	}
+	return s.tcp.GetPort()
 }
 
 // portOf gives an app that lists no port the one that it has all the same.
