@@ -3,7 +3,6 @@ package haproxycfg
 import (
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 
 	"github.com/rattan-dev/rattan/internal/record"
@@ -13,15 +12,16 @@ import (
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 )
 
-// Acl renders an ACL on one listener: a map entry for each route, or one rule if it has an
-// expression. The app is nil if it does not exist. An ACL whose app or port is missing keeps its
-// routes, which answer 503: without them its requests would go to some other app.
+// Acl is AclRoutes for an ACL without a split. The app is nil if it does not exist.
 func Acl(acl *registryv1.Acl, app *registryv1.App, listener string) []*typesv1.Section {
-	port := acl.GetPort()
-	if index, ok := routing.PortIndex(app, port); ok {
-		port = strconv.Itoa(index)
-	}
-	backend := BackendName(acl.GetApp(), port)
+	return AclRoutes(acl, func(string) *registryv1.App { return app }, listener)
+}
+
+// AclRoutes renders an ACL on one listener: a map entry for each route, or one rule if it has an
+// expression. An ACL whose app or port is missing keeps its routes, which answer 503: without them
+// its requests would go to some other app. One with a split or a policy also needs its PolicyParts.
+func AclRoutes(acl *registryv1.Acl, lookup routing.AppLookup, listener string) []*typesv1.Section {
+	backend := backendOf(routing.Shares(acl)[0], lookup)
 	routes := routing.LiveRoutes(acl, listener)
 	if len(routes) == 0 {
 		return nil
@@ -31,8 +31,13 @@ func Acl(acl *registryv1.Acl, app *registryv1.App, listener string) []*typesv1.S
 	}
 	name, file := record.NameOf(acl).String(), RoutesMap(listener)
 	sections := make([]*typesv1.Section, len(routes))
+	value := func(routing.Route) string { return backend }
+	if !routing.IsPlain(acl) {
+		action := actionOf(acl, lookup)
+		value = func(route routing.Route) string { return action.on(route, acl.GetPolicy()).String() }
+	}
 	for i, route := range routes {
-		entry := &haproxyv1.MapEntry{Key: routeKey(route), Value: backend}
+		entry := &haproxyv1.MapEntry{Key: routeKey(route), Value: value(route)}
 		sections[i] = &typesv1.Section{
 			Key: mapsKey + file + "/" + entry.GetKey(), File: file, Record: name,
 			Text: "# " + name + "\n" + MapEntryText(entry), Facts: pack(entry),
@@ -61,7 +66,8 @@ func rule(acl *registryv1.Acl, listener string, routes []routing.Route, facts *h
 			fmt.Fprintf(&text, "  acl %s %s -m beg %s\n", scope, sample(route), routeKey(route))
 		}
 	}
-	fmt.Fprintf(&text, "  http-request set-var(txn.backend) str(%s) if !routed %s\n", facts.GetBackend(), condition)
+	// A split or a policy comes from the map, so that it needs no reload.
+	fmt.Fprintf(&text, "  http-request set-var(txn.backend) str(%s),map_beg(%s,%s) if !routed %s\n", ruleKey(acl), PolicyMap, facts.GetBackend(), condition)
 	rank := math.MaxInt32 - int64(acl.GetPriority())
 	return &typesv1.Section{
 		Key:  fmt.Sprintf("%s%s%s%010d/%s", frontendsKey, listener, frontendRules, rank, acl.GetId()),

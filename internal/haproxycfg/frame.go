@@ -60,7 +60,6 @@ const frontendEndText = `  # Exact host, then wildcard host, then any host; each
   http-request set-var(txn.backend) ` + anyHostSample + `,map_beg(%[1]s) unless routed
   http-request return status 404 content-type text/plain string "No route matches this request.\n" unless routed
   http-request set-var(txn.backend) var(txn.backend),map_str(` + MovedMap + `)
-  use_backend %%[var(txn.backend)]
 `
 
 const movedMapText = `# BACKEND SPARE: backends that the agent serves from spare ones until the next reload.
@@ -93,16 +92,17 @@ func Frame(group *registryv1.ProxyGroup) []*typesv1.Section {
 		{Key: mapsKey + MovedMap, File: MovedMap, Text: movedMapText},
 	}
 	for _, listener := range group.GetListeners() {
-		sections = append(sections, frontend(listener)...)
+		sections = append(sections, frontend(group, listener)...)
 	}
 	sections = append(sections, certificateList(group)...)
+	sections = append(sections, policyFrame()...)
 	for _, s := range sections {
 		s.Record = name
 	}
 	return sections
 }
 
-func frontend(listener *registryv1.Listener) []*typesv1.Section {
+func frontend(group *registryv1.ProxyGroup, listener *registryv1.Listener) []*typesv1.Section {
 	facts := &haproxyv1.Frontend{Name: FrontendName(listener.GetName()), Bind: listener.GetBind()}
 	describeEdge(facts, listener)
 	bind := facts.GetBind()
@@ -117,7 +117,8 @@ func frontend(listener *registryv1.Listener) []*typesv1.Section {
 	key, routes := frontendsKey+listener.GetName(), RoutesMap(listener.GetName())
 	return []*typesv1.Section{
 		{Key: key + frontendStart, File: ConfigFile, Text: fmt.Sprintf(frontendStartText, facts.GetName(), bind+bindOptions(facts), clientText(facts)), Facts: pack(facts)},
-		{Key: key + frontendEnd, File: ConfigFile, Text: fmt.Sprintf(frontendEndText, routes)},
+		{Key: key + frontendEnd, File: ConfigFile, Text: fmt.Sprintf(frontendEndText, routes) + policyRules(group, listener.GetName())},
+		{Key: key + frontendUse, File: ConfigFile, Text: "  use_backend %[var(txn.backend)]\n"},
 		{Key: mapsKey + routes + "/", File: routes, Text: "# HOST/PATH/ BACKEND: the routes of " + facts.GetName() + ", each under its ACL.\n"},
 	}
 }

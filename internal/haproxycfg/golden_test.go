@@ -50,8 +50,15 @@ func (f *fleet) files() map[string]string {
 		}
 	}
 	for _, acl := range f.acls {
-		for _, listener := range routing.Listeners(f.group, acl, f.apps[acl.GetApp()]) {
-			sections = append(sections, haproxycfg.Acl(acl, f.apps[acl.GetApp()], listener)...)
+		lookup := func(id string) *registryv1.App { return f.apps[id] }
+		listeners := routing.ListenersOf(f.group, acl, lookup)
+		for _, listener := range listeners {
+			sections = append(sections, haproxycfg.AclRoutes(acl, lookup, listener)...)
+		}
+		own, shared := haproxycfg.PolicyParts(acl, lookup, listeners)
+		sections = append(sections, own...)
+		for _, set := range shared {
+			sections = append(sections, set.Render()...)
 		}
 	}
 	var set section.Set
@@ -102,6 +109,15 @@ func goldenFleet() *fleet {
 		{Id: "beta", App: "/idle", Expression: "hdr(x-beta) -m found", Priority: -1, Listeners: []string{"http"}},
 		{Id: "office", App: "/idle", Hosts: []string{"a.test", "*.b.test"}, Expression: "src 10.0.0.0/8", Priority: 7},
 		{Id: "_default/edge/idle", App: "/idle", Paths: []string{"/idle"}, YieldedRoutes: []*registryv1.YieldedRoute{{Listener: "http", Path: "/idle"}}},
+		{
+			Id: "private", Hosts: []string{"shop.example.test"}, Paths: []string{"/Private"}, Listeners: []string{"http"},
+			Split: []*registryv1.Share{{App: "/idle", Weight: 1}, {App: "/shop/web", Weight: 3}},
+			Policy: &registryv1.Policy{
+				AllowSources: []string{"10.0.0.0/8", "192.168.0.0/23", "fd00::/8"}, RateLimit: &registryv1.RateLimit{Requests: 10},
+				Rewrite: &registryv1.Rewrite{To: "/v1"}, RequestHeaders: &registryv1.HeaderChanges{Set: map[string]string{"X-Team": "a b"}},
+				BasicAuth: &registryv1.BasicAuth{Users: []*registryv1.User{{Name: "legacy", PasswordHash: md5Crypt}}},
+			},
+		},
 	}
 	return f
 }
@@ -112,7 +128,7 @@ func TestGoldenConfig(t *testing.T) {
 	if *update {
 		writeFiles(t, dir, files)
 	}
-	if got := slices.Sorted(maps.Keys(files)); !slices.Equal(got, []string{"haproxy.cfg", "moved.map", "routes/http-6.map", "routes/http.map"}) {
+	if got := slices.Sorted(maps.Keys(files)); !slices.Equal(got, []string{"haproxy.cfg", "moved.map", "policies.map", "routes/http-6.map", "routes/http.map", "users.map"}) {
 		t.Errorf("got the files %q", got)
 	}
 	for name, got := range files {

@@ -82,7 +82,7 @@ func (g Guards) Refusal(r Request, rewrites bool) string {
 }
 
 // RewriteRefusal says why a request is refused once its path is rewritten, or is empty. Protected
-// is the TaskPaths of the listener's restricted routes to the backend that the request goes to.
+// is the TaskPath of the listener's restricted routes to the backend that the request goes to.
 // The route's own prefix, as tasks see it, is what its ACL means to expose.
 func RewriteRefusal(rewritten, own string, protected []string) string {
 	read, ok := ReadPath(rewritten)

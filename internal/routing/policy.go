@@ -100,13 +100,20 @@ func (r Rewrite) Apply(path string) string {
 // Within reports whether a path is a prefix, which has no last slash, or lies under it.
 func Within(path, prefix string) bool { return strings.HasPrefix(path+"/", prefix+"/") }
 
-// TaskPaths returns the prefixes, without a last slash, under which tasks see a route's requests:
-// its own path as rewritten, and where the rewrite takes only a part of the route, that part's.
-func TaskPaths(policy *registryv1.Policy, route Route) []string {
-	rewrite := RewriteOn(policy, route)
-	paths := []string{strings.TrimSuffix(rewrite.Apply(route.Path), "/")}
-	if rewrite.From != route.Path && Within(rewrite.From, route.Path) {
-		paths = append(paths, rewrite.To)
+// TaskPath returns the prefix, without a last slash, under which tasks see a route's requests.
+func TaskPath(policy *registryv1.Policy, route Route) string {
+	return strings.TrimSuffix(RewriteOn(policy, route).Apply(route.Path), "/")
+}
+
+// HTTPSPort returns the port that a group's redirects to HTTPS name.
+func HTTPSPort(group *registryv1.ProxyGroup) uint32 {
+	if port := group.GetHttpsPort(); port != 0 {
+		return port
 	}
-	return paths
+	for _, listener := range group.GetListeners() {
+		if bind, err := ParseBind(listener.GetBind()); err == nil && listener.GetTls() {
+			return uint32(bind.Port())
+		}
+	}
+	return 443
 }

@@ -136,22 +136,26 @@ func (c *policyCheck) checkRewrite(acl *registryv1.Acl) {
 	if to := rewrite.GetTo(); to != "" {
 		c.note(about(to, checkReadable(to)), "rewrite.to")
 	}
+	if _, expression := Match(acl); expression != "" && len(acl.GetPaths()) > 1 {
+		c.note(errors.New("an ACL with an expression can rewrite only one path; write an ACL for each"), "rewrite")
+	}
 	from := rewrite.GetFrom()
 	if from == "" {
-		if _, expression := Match(acl); expression != "" && len(acl.GetPaths()) > 1 {
-			c.note(errors.New("it is required in an ACL that has an expression and several paths"), "rewrite.from")
-		}
 		if len(acl.GetPaths()) == 0 && strings.Trim(rewrite.GetTo(), "/") == "" {
 			c.note(errors.New("it would change nothing, since the ACL has no paths to strip; give from or to"), "rewrite")
 		}
 		return
 	}
-	meets := func(path string) bool {
-		path, from := strings.TrimSuffix(path, "/"), strings.TrimSuffix(from, "/")
-		return Within(path, from) || Within(from, path)
+	prefix, err, used := strings.TrimSuffix(from, "/"), checkReadable(from), false
+	for _, path := range orAny(acl.GetPaths()) {
+		path = strings.TrimSuffix(path, "/")
+		// Tasks would see the route under two prefixes, and guards know one.
+		if err == nil && path != "" && path != prefix && Within(prefix, path) && Restricted(acl.GetPolicy()) {
+			err = fmt.Errorf("it is only a part of the restricted path %s; give that part an ACL of its own", path)
+		}
+		used = used || Within(path, prefix) || Within(prefix, path)
 	}
-	err := checkReadable(from)
-	if err == nil && !slices.ContainsFunc(orAny(acl.GetPaths()), meets) {
+	if err == nil && !used {
 		err = errors.New("no request for the ACL's paths starts with it")
 	}
 	c.note(about(from, err), "rewrite.from")

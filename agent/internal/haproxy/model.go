@@ -113,7 +113,7 @@ func want(wanted plan.Wanted, s *typesv1.Section) string {
 	if entry != nil {
 		wanted.Entries[plan.EntryID{Map: s.GetFile(), Key: entry.GetKey()}] = entry.GetValue()
 	}
-	return entry.GetValue()
+	return haproxycfg.Awaited(s.GetFile(), entry.GetValue())
 }
 
 // wantAll asks for some sections and nothing else.
@@ -141,6 +141,9 @@ func (m *model) change(wanted plan.Wanted, frameIsLive bool) change {
 			entry != nil && !managed[old.GetFile()] || backend != nil && !managed[haproxycfg.MovedMap]) {
 			continue
 		}
+		if !frameIsLive && entry != nil && m.unprotects(key, plan.EntryID{Map: old.GetFile(), Key: entry.GetKey()}, entry.GetValue()) {
+			continue
+		}
 		if plan.CertificateOf(old) != nil {
 			if frameIsLive || managed[haproxycfg.CertificateList] {
 				c.keys[key], c.Certificates[old.GetFile()] = plan.Owner(old.GetFile()), nil
@@ -160,6 +163,12 @@ func (m *model) change(wanted plan.Wanted, frameIsLive bool) change {
 		}
 	}
 	return c
+}
+
+// unprotects reports whether a pending section takes away an entry that a rule of the running frame
+// may need, or that a rule of the next frame is to stand in for.
+func (m *model) unprotects(key string, id plan.EntryID, value string) bool {
+	return m.sections.Get(key) == nil && plan.Protects(id, value)
 }
 
 // settle records that a change is live, but for the backends that are stuck and the routes to them.

@@ -242,6 +242,8 @@ type oldWorker struct {
 	state   *plan.State // nil until it is needed
 	since   time.Time
 	givenUp bool
+	// closed says that it answers every request with 503.
+	closed bool
 }
 
 func (d *driver) noteOldWorkers(processes cli.Processes) {
@@ -266,12 +268,17 @@ func (d *driver) mirror(ctx context.Context, wanted plan.Wanted) {
 	}
 	wanted.Resolve = d.names.resolve
 	for pid, old := range d.oldWorkers {
-		if old.givenUp {
-			continue
+		if !old.givenUp {
+			if err := old.mirror(ctx, d.master.Through(pid), wanted); err != nil {
+				d.Log.Debug("an old worker gets no more changes", "pid", pid, "error", err)
+				old.state, old.givenUp = nil, true
+			}
 		}
-		if err := old.mirror(ctx, d.master.Through(pid), wanted); err != nil {
-			d.Log.Debug("an old worker gets no more changes", "pid", pid, "error", err)
-			old.state, old.givenUp = nil, true
+		if old.givenUp && !old.closed && wanted.Restricts() {
+			// Its last requests are refused, rather than served without the restriction.
+			closing := plan.Command{Op: plan.AddEntry, Entry: plan.EntryID{Map: haproxycfg.PolicyMap, Key: haproxycfg.ClosedKey}, Value: "closed"}
+			_, err := send(ctx, d.master.Through(pid), []plan.Command{closing})
+			old.closed = err == nil
 		}
 	}
 }

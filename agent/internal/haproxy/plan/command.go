@@ -3,6 +3,9 @@ package plan
 import (
 	"fmt"
 	"strings"
+
+	"github.com/rattan-dev/rattan/internal/haproxycfg"
+	"github.com/rattan-dev/rattan/internal/routing"
 )
 
 // Op is a kind of runtime command.
@@ -58,13 +61,20 @@ type Command struct {
 // Line spells the command as HAProxy is sent it.
 func (c Command) Line() string {
 	if c.Payload == "" {
-		return c.String()
+		return c.spell()
 	}
-	return c.String() + " <<\n" + c.Payload
+	return c.spell() + " <<\n" + c.Payload
 }
 
-// String spells the command for a log, without its payload.
+// String spells the command for a log, without its payload or a password's hash.
 func (c Command) String() string {
+	if c.Entry.Map == haproxycfg.UsersMap {
+		c.Value = routing.Mask
+	}
+	return c.spell()
+}
+
+func (c Command) spell() string {
 	if c.File != "" {
 		line, _ := c.fileCommand()
 		return line

@@ -21,8 +21,14 @@ const (
 	maxOptions = 64
 )
 
-func isWord(text, marks string) bool {
-	return text != "" && len(text) <= maxWord && !strings.ContainsFunc(text, func(r rune) bool {
+func isWord(text, marks string) bool { return len(text) <= maxWord && isMadeOf(text, marks) }
+
+func isEntryWord(text string) bool {
+	return len(text) <= haproxycfg.MaxEntryWord && isMadeOf(text, textMarks+"|")
+}
+
+func isMadeOf(text, marks string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {
 		alphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
 		return !alphanumeric && !strings.ContainsRune(marks, r)
 	})
@@ -62,7 +68,7 @@ func EntryOf(s *typesv1.Section) *haproxyv1.MapEntry {
 	e := &haproxyv1.MapEntry{}
 	if !s.GetFacts().MessageIs(e) || s.GetFacts().UnmarshalTo(e) != nil || len(e.ProtoReflect().GetUnknown()) > 0 ||
 		s.GetFile() == haproxycfg.ConfigFile || s.GetFile() == haproxycfg.MovedMap ||
-		!isWord(s.GetFile(), nameMarks+"/") || !isWord(e.GetKey(), textMarks) || !isWord(e.GetValue(), textMarks) {
+		!isWord(s.GetFile(), nameMarks+"/") || !isEntryWord(e.GetKey()) || !isEntryWord(e.GetValue()) {
 		return nil
 	}
 	return e

@@ -91,25 +91,11 @@ func Make(state *State, wanted Wanted) Plan {
 			p.backend(name, wanted.Backends[name])
 		}
 	}
-	var gone []EntryID
-	for _, id := range slices.SortedFunc(maps.Keys(wanted.Entries), compareEntries) {
-		if value := wanted.Entries[id]; value == "" {
-			gone = append(gone, id)
-		} else if p.Blocked[value] == "" {
-			p.put(&p.Switch, value, id, value)
-		}
-	}
+	var strangers []EntryID
 	if wanted.Whole {
-		gone = append(gone, p.strangers()...)
+		strangers = p.strangers()
 	}
-	// After the additions, so that a request which changes from one route to another always has one.
-	for _, id := range gone {
-		if id.Map == haproxycfg.MovedMap {
-			p.put(&p.Drain, "", id, "")
-		} else {
-			p.put(&p.Switch, "", id, "")
-		}
-	}
+	p.entries(strangers)
 	if len(p.Switch) > 0 && len(p.Drain) > 0 {
 		// Another thread may have read an old route, and not yet chosen a server.
 		p.Switch = append(p.Switch, Command{Op: AwaitThreads})

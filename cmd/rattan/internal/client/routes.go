@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -14,7 +15,7 @@ func routeKind() kind {
 	return kind{
 		collection: "routes",
 		filters:    []string{"group", "app"},
-		heading:    []string{"GROUP", "FRONTEND", "MATCH", "BACKEND", "APP", "ORIGIN", "ACL", "TEMPLATE LINE"},
+		heading:    []string{"GROUP", "FRONTEND", "MATCH", "BACKEND", "APP", "ORIGIN", "ACL", "TEMPLATE LINE", "POLICY"},
 		page: func(ctx context.Context, s *session, f *filters, token string) ([]proto.Message, string, error) {
 			page, err := s.renderer.ListRoutes(ctx, &rendererv1.ListRoutesRequest{PageToken: token, Group: f.group, App: f.app})
 			return messages(page.GetRoutes()), page.GetNextPageToken(), err
@@ -32,9 +33,13 @@ func routeCells(route *rendererv1.Route) []string {
 	case condition != "":
 		match += " with " + condition
 	}
+	app := route.GetApp()
+	if route.GetWeight() > 0 {
+		app = fmt.Sprintf("%s=%d", app, route.GetWeight())
+	}
 	line := ""
 	if route.GetTemplateLine() > 0 {
 		line = fmt.Sprint(route.GetTemplateLine())
 	}
-	return []string{route.GetGroup() + stageNote(route.GetStage()), route.GetFrontend(), match, route.GetBackend(), route.GetApp(), output.Enum(route.GetOrigin()), route.GetAcl(), line}
+	return []string{route.GetGroup() + stageNote(route.GetStage()), route.GetFrontend(), match, route.GetBackend(), app, output.Enum(route.GetOrigin()), route.GetAcl(), line, strings.Join(route.GetPolicies(), ",")}
 }

@@ -111,7 +111,7 @@ func reachedBy(open routing.Route, openPolicy *registryv1.Policy, routes []routi
 		return "", false // Proxies refuse what it would lead into.
 	}
 	for _, route := range routes {
-		path := routing.TaskPaths(policy, route)[0]
+		path := routing.TaskPath(policy, route)
 		shadows := func(r routing.Route) bool {
 			return r.Host == open.Host && routing.Within(path, r.Path) && (len(r.Path) > len(open.Path) || r.Expression != "")
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rattan-dev/rattan/internal/record"
+	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 )
 
@@ -23,48 +24,56 @@ type Model struct {
 	dirty map[record.Name]bool
 	// rendered has the keys of each record's sections, by group id.
 	rendered map[string]map[record.Name][]string
+	// shared has the sections that ACLs have in common, by group id.
+	shared map[string]*sharing
 	// memberFiles has the keys of each ensemble's sections, by its id.
 	memberFiles map[string][]string
 }
 
-// children are records that point to an app.
-type children[M interface {
-	comparable
-	GetApp() string
-}] struct {
+// children are records that point to apps.
+type children[M comparable] struct {
 	byID  map[string]M
 	byApp map[string]map[string]M
 }
 
 // set stores a record, or deletes it if m is nil, and returns the apps of the old and the new.
-func (c *children[M]) set(id string, m M) (apps []string) {
+func (c *children[M]) set(id string, m M, appsOf func(M) []string) (apps []string) {
 	if c.byID == nil {
 		c.byID, c.byApp = map[string]M{}, map[string]map[string]M{}
 	}
 	if old, ok := c.byID[id]; ok {
 		delete(c.byID, id)
-		if delete(c.byApp[old.GetApp()], id); len(c.byApp[old.GetApp()]) == 0 {
-			delete(c.byApp, old.GetApp())
+		apps = appsOf(old)
+		for _, app := range apps {
+			if delete(c.byApp[app], id); len(c.byApp[app]) == 0 {
+				delete(c.byApp, app)
+			}
 		}
-		apps = append(apps, old.GetApp())
 	}
 	var none M
 	if m == none {
 		return apps
 	}
-	if c.byApp[m.GetApp()] == nil {
-		c.byApp[m.GetApp()] = map[string]M{}
+	c.byID[id] = m
+	for _, app := range appsOf(m) {
+		if c.byApp[app] == nil {
+			c.byApp[app] = map[string]M{}
+		}
+		c.byApp[app][id], apps = m, append(apps, app)
 	}
-	c.byID[id], c.byApp[m.GetApp()][id] = m, m
-	return append(apps, m.GetApp())
+	return apps
 }
+
+func appOfTask(task *registryv1.Task) []string { return []string{task.GetApp()} }
+
+func (m *Model) app(id string) *registryv1.App { return m.apps[id] }
 
 // New returns a model with no records.
 func New() *Model {
 	return &Model{
 		groups: map[string]*registryv1.ProxyGroup{}, apps: map[string]*registryv1.App{},
 		dirty: map[record.Name]bool{}, rendered: map[string]map[record.Name][]string{},
-		rolls: map[string]*registryv1.Roll{}, memberFiles: map[string][]string{},
+		rolls: map[string]*registryv1.Roll{}, memberFiles: map[string][]string{}, shared: map[string]*sharing{},
 	}
 }
 
@@ -88,13 +97,13 @@ func (m *Model) Set(name record.Name, r record.Message) {
 		}
 	case record.Tasks:
 		task, _ := r.(*registryv1.Task)
-		for _, app := range m.tasks.set(name.ID, task) {
+		for _, app := range m.tasks.set(name.ID, task, appOfTask) {
 			m.dirty[record.Apps.Name(app)] = true
 		}
 	case record.Acls:
 		acl, _ := r.(*registryv1.Acl)
 		m.dirty[name] = true
-		for _, app := range m.acls.set(name.ID, acl) {
+		for _, app := range m.acls.set(name.ID, acl, routing.Apps) {
 			if len(m.apps[app].GetPorts()) > 1 {
 				m.dirty[record.Apps.Name(app)] = true
 			}

@@ -43,11 +43,13 @@ func (m *Model) Render() []Delta {
 	for _, name := range groups {
 		if m.groups[name.ID] == nil {
 			delete(m.rendered, name.ID)
+			delete(m.shared, name.ID)
 			deltas = append(deltas, Delta{Target: name.String(), Gone: true})
 		}
 	}
 	for _, group := range m.groups {
 		if name := record.NameOf(group); group.GetTemplate() != "" {
+			delete(m.shared, name.ID)
 			if delete(m.rendered, name.ID); m.dirty[name] {
 				deltas = append(deltas, Delta{Target: name.String(), Templated: true})
 			}
@@ -88,7 +90,7 @@ func (m *Model) renderGroup(group *registryv1.ProxyGroup, names []record.Name) D
 	rendered := m.rendered[group.GetId()]
 	if rendered == nil {
 		rendered = map[record.Name][]string{}
-		m.rendered[group.GetId()] = rendered
+		m.rendered[group.GetId()], m.shared[group.GetId()] = rendered, newSharing()
 	}
 	delta := Delta{Target: record.NameOf(group).String(), Sections: map[string]*typesv1.Section{}}
 	// All removals come first, since a route's key passes from one ACL to another.
@@ -99,7 +101,9 @@ func (m *Model) renderGroup(group *registryv1.ProxyGroup, names []record.Name) D
 		delete(rendered, name)
 	}
 	for _, name := range names {
-		for _, section := range m.sections(group, name) {
+		own, shared := m.policyParts(group, name)
+		m.shared[group.GetId()].replace(name, shared, delta)
+		for _, section := range append(m.sections(group, name), own...) {
 			delta.Sections[section.GetKey()] = section
 			rendered[name] = append(rendered[name], section.GetKey())
 		}
@@ -122,9 +126,8 @@ func (m *Model) sections(group *registryv1.ProxyGroup, name record.Name) (sectio
 		}
 	case record.Acls:
 		if acl := m.acls.byID[name.ID]; acl != nil {
-			app := m.apps[acl.GetApp()]
-			for _, listener := range routing.Listeners(group, acl, app) {
-				sections = append(sections, haproxycfg.Acl(acl, app, listener)...)
+			for _, listener := range routing.ListenersOf(group, acl, m.app) {
+				sections = append(sections, haproxycfg.AclRoutes(acl, m.app, listener)...)
 			}
 		}
 	default:
@@ -140,9 +143,10 @@ func (m *Model) portsInUse(group *registryv1.ProxyGroup, app *registryv1.App) []
 		return ports
 	}
 	for _, acl := range m.acls.byApp[app.GetId()] {
-		port, ok := routing.PortIndex(app, acl.GetPort())
-		if ok && !slices.Contains(ports, port) && len(routing.Listeners(group, acl, app)) > 0 {
-			ports = append(ports, port)
+		for _, port := range routing.PortsUsed(acl, app) {
+			if !slices.Contains(ports, port) && len(routing.ListenersOf(group, acl, m.app)) > 0 {
+				ports = append(ports, port)
+			}
 		}
 	}
 	return ports

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/rattan-dev/rattan/internal/finding"
+	"github.com/rattan-dev/rattan/internal/haproxycfg"
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/section"
 	"github.com/rattan-dev/rattan/internal/serving"
@@ -113,6 +114,9 @@ func holdFor(v verdict, lastGood *typesv1.Section, findings []*typesv1.Finding) 
 	outcome := "is left out"
 	if hold.GetLastGood() != nil {
 		outcome = "keeps its last good form"
+	}
+	if closed := haproxycfg.Closed(v.section); closed != nil {
+		hold.LastGood, outcome = closed, "answers 503, since it is restricted,"
 	}
 	for _, f := range findings {
 		f.Record = hold.GetRecord()

@@ -37,10 +37,13 @@ func OfSections(group string, sections *section.Set) iter.Seq2[string, *renderer
 				origin = rendererv1.Route_ORIGIN_DEFAULT
 			}
 			listener, backend, found := haproxycfg.RoutesOf(s)
-			for i, r := range found {
+			targets, policies := haproxycfg.Destinations(sections, s, backend)
+			for i := range len(found) * len(targets) {
+				r, target := found[i/len(targets)], targets[i%len(targets)]
 				route := &rendererv1.Route{
 					Group: group, Origin: origin, Acl: name.ID, Frontend: haproxycfg.FrontendName(listener),
-					Host: r.Host, Path: r.Path, Condition: r.Expression, Backend: backend, App: haproxycfg.AppOf(backend),
+					Host: r.Host, Path: r.Path, Condition: r.Expression, Backend: target.Backend, App: haproxycfg.AppOf(target.Backend),
+					Weight: target.Weight, Policies: policies,
 				}
 				if !yield(s.GetKey()+" "+Key(i), route) {
 					return

@@ -77,5 +77,5 @@ func rendersTo(acl *registryv1.Acl, route routing.Route, text string) bool {
 		acl.Hosts = []string{route.Host}
 	}
 	rendered := haproxycfg.Acl(acl, nil, "any")[0]
-	return rendered.GetFile() == haproxycfg.ConfigFile && rendered.GetText() == text
+	return rendered.GetFile() == haproxycfg.ConfigFile && haproxycfg.SameRule(rendered.GetText(), text)
 }

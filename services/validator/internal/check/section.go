@@ -119,10 +119,13 @@ func checkFrontend(s *typesv1.Section, facts *haproxyv1.Frontend) error {
 }
 
 func checkMapEntry(s *typesv1.Section, facts *haproxyv1.MapEntry) error {
+	if haproxycfg.IsPolicyMap(s.GetFile()) {
+		return checkPolicyEntry(s, facts)
+	}
 	if _, err := parseRouteKey(facts.GetKey()); err != nil {
 		return err
 	}
-	if _, _, err := parseBackendName(facts.GetValue()); err != nil {
+	if err := checkDestination(facts.GetValue()); err != nil {
 		return err
 	}
 	if !strings.HasSuffix(s.GetFile(), ".map") {

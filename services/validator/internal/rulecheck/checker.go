@@ -185,6 +185,9 @@ func (c *Checker) run(ctx context.Context, jobs []*job) (remarks, error) {
 	if err := os.WriteFile(path, config.text.Bytes(), 0o600); err != nil {
 		return remarks{}, err
 	}
+	if err := os.WriteFile(filepath.Join(dir, haproxycfg.PolicyMap), nil, 0o600); err != nil {
+		return remarks{}, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
 	output, err := haproxyexec.Check(ctx, program, path)
