@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"strings"
+	"sync"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -38,6 +39,15 @@ func startTLSTask(t *testing.T, certificate *certstest.Issued) int {
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate.Pair()}, NextProtos: []string{"h2", "http/1.1"}}
 	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	server.StartTLS()
+	t.Cleanup(server.Close)
+	return int(netip.MustParseAddrPort(server.Listener.Addr().String()).Port())
+}
+
+func startH2CTask(t *testing.T) int {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto) }))
+	server.Config.Protocols = &http.Protocols{}
+	server.Config.Protocols.SetUnencryptedHTTP2(true)
+	server.Start()
 	t.Cleanup(server.Close)
 	return int(netip.MustParseAddrPort(server.Listener.Addr().String()).Port())
 }
@@ -133,6 +143,8 @@ func TestTasksAreSpokenToAsTheirPortsSayAndToldWhoTheClientIs(t *testing.T) {
 		return port
 	}
 	const httpCheck, tcpCheck = "healthCheck: {path: /, interval: 200ms}", "healthCheck: {protocol: tcp, interval: 200ms}"
+	const checkOn = "healthCheck: {protocol: %s, portNumber: %d, interval: 200ms}"
+	grpcPort, grpcsPort := startGRPC(insecure.NewCredentials()), startGRPC(credentials.NewServerTLSFromCert(new(inner.Pair())))
 	verified := fmt.Sprintf("tls: {serverName: task.test, ca: %q}", e.root.PEM())
 	e.Apply(
 		appWithPort("tls", "{"+verified+"}", "healthCheck: {protocol: https, interval: 200ms}", innerPort),
@@ -142,8 +154,12 @@ func TestTasksAreSpokenToAsTheirPortsSayAndToldWhoTheClientIs(t *testing.T) {
 		appWithPort("other-ca", "{"+verified+"}", "", strangerPort),
 		appWithPort("other-name", "{"+strings.Replace(verified, "task.test", "other.test", 1)+"}", "", innerPort),
 		appWithPort("system", "{tls: {serverName: task.test}}", "", innerPort),
-		appWithPort("grpc", "{protocol: grpc}", tcpCheck, startGRPC(insecure.NewCredentials())),
-		appWithPort("grpcs", "{protocol: grpc, "+verified+"}", tcpCheck, startGRPC(credentials.NewServerTLSFromCert(new(inner.Pair())))),
+		appWithPort("h2c", "{protocol: http2}", httpCheck, startH2CTask(t)),
+		appWithPort("grpc", "{protocol: grpc}", fmt.Sprintf(checkOn, "http", harness.StartOrigin(t, "well")), grpcPort),
+		appWithPort("grpcs", "{protocol: grpc, "+verified+"}", tcpCheck, grpcsPort),
+		appWithPort("tcp-checked", "{protocol: grpc}", tcpCheck, grpcPort),
+		appWithPort("https-checked", "{protocol: grpc}", fmt.Sprintf(checkOn, "https", innerPort), grpcPort),
+		appWithPort("both-tls", "{protocol: grpc, "+verified+"}", fmt.Sprintf(checkOn, "https", innerPort), grpcsPort),
 		appWithPort("v1", "{proxyProtocol: v1}", httpCheck, tellerPort),
 		appWithPort("v2", "{proxyProtocol: v2}", httpCheck, tellerPort),
 		appWithPort("socket", "", "", startRawTask(t, echoWebSocket)),
@@ -151,14 +167,19 @@ func TestTasksAreSpokenToAsTheirPortsSayAndToldWhoTheClientIs(t *testing.T) {
 	same(t, "the worker", e.HAProxy.Worker(), worker)
 
 	speaks := func(t *testing.T) {
+		var refusals sync.WaitGroup
+		defer refusals.Wait()
+		for _, name := range []string{"other-ca", "other-name", "system"} {
+			// Side by side, since HAProxy pauses between its retries.
+			refusals.Go(func() { same(t, "the failure", e.Answers("503", name+".example.com", "/"), nil) })
+		}
 		for name, want := range map[string]string{
-			"tls": "HTTP/1.1 task.test", "h2": "HTTP/2.0 task.test", "nameless": "HTTP/1.1 ", "unverified": "HTTP/1.1 ",
-			"other-ca": "503", "other-name": "503", "system": "503",
+			"tls": "HTTP/1.1 task.test", "h2": "HTTP/2.0 task.test", "nameless": "HTTP/1.1 ", "unverified": "HTTP/1.1 ", "h2c": "HTTP/2.0",
 		} {
 			harness.Check(t, e.Answers(want, name+".example.com", "/"))
 		}
 		harness.Eventually(t, func() error {
-			if stats := e.HAProxy.Ask("show stat -1 4 -1"); strings.Count(stats, ",L7OK,") != 5 || strings.Count(stats, ",L4OK,") != 1 || strings.Count(stats, ",L6OK,") != 1 {
+			if stats := e.HAProxy.Ask("show stat -1 4 -1"); strings.Count(stats, ",L7OK,") != 9 || strings.Count(stats, ",L4OK,") != 1 || strings.Count(stats, ",L6OK,") != 1 {
 				return fmt.Errorf("not every check has passed:\n%s", stats)
 			}
 			return nil

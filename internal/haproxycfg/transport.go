@@ -50,10 +50,13 @@ func speaksHTTP2(port *registryv1.Port) bool {
 func withTransport(facts *haproxyv1.Backend, app *registryv1.App, index int) {
 	port := portOf(app, index)
 	options := tlsOptions(facts, port.GetTls())
-	if speaksHTTP2(port) && !facts.GetSettings().GetTcp() {
-		if options = append(options, "proto", "h2"); port.GetTls() != nil {
-			options = append(options, "alpn", "h2")
-		}
+	switch {
+	case !speaksHTTP2(port) || facts.GetSettings().GetTcp():
+	case port.GetTls() != nil:
+		// With "proto h2" over TLS, HAProxy 2.6 never sends a health check's request.
+		options = append(options, "alpn", "h2")
+	default:
+		options = append(options, "proto", "h2")
 	}
 	switch port.GetProxyProtocol() {
 	case registryv1.Port_PROXY_PROTOCOL_V1:
@@ -112,14 +115,28 @@ func checkTransport(facts *haproxyv1.Backend, app *registryv1.App, index int) (o
 	if name := checked.GetTls().GetServerName(); name != "" {
 		options = append(options, "check-sni", routing.NormalHost(name))
 	}
-	// HAProxy refuses this for a check that only connects.
-	if speaksHTTP2(checked) && facts.GetCheckPath() != "" {
-		if options = append(options, "check-proto", "h2"); slices.Contains(options, "check-ssl") {
-			options = append(options, "check-alpn", "h2")
-		}
+	if facts.GetCheckPath() != "" {
+		options = append(options, checkVersion(portOf(app, index), checked, slices.Contains(options, "check-ssl"))...)
 	}
 	if checked.GetProxyProtocol() != registryv1.Port_PROXY_PROTOCOL_UNSPECIFIED {
 		options = append(options, "check-send-proxy")
 	}
 	return options
+}
+
+// checkVersion chooses the HTTP of a check, which would otherwise take over that of its server's own port.
+func checkVersion(own, checked *registryv1.Port, overTLS bool) []string {
+	switch {
+	case !speaksHTTP2(own) && !speaksHTTP2(checked):
+		return nil
+	case !overTLS && speaksHTTP2(checked):
+		return []string{"check-proto", "h2"}
+	case !overTLS:
+		return []string{"check-proto", "h1"}
+	case speaksHTTP2(own) && own.GetTls() == nil:
+		return []string{"check-proto", "h1", "check-alpn", "http/1.1"}
+	case speaksHTTP2(checked):
+		return []string{"check-alpn", "h2"}
+	}
+	return []string{"check-alpn", "http/1.1"}
 }

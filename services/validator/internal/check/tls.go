@@ -139,8 +139,10 @@ func isTransportValue(option, value string) bool {
 	switch option {
 	case "verify":
 		return value == "none" || value == "required"
-	case "proto", "alpn", "check-proto", "check-alpn":
-		return value == "h2"
+	case "proto", "check-proto":
+		return value == "h1" || value == "h2"
+	case "alpn", "check-alpn":
+		return value == "http/1.1" || value == "h2"
 	case "verifyhost", "check-sni":
 		return checkServerName(value) == nil
 	case "sni":
