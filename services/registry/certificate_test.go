@@ -41,7 +41,7 @@ func (f *fixture) storedKey(id string) string {
 }
 
 func (f *fixture) rollBackTo(revision int64) error {
-	_, err := registrytest.Must(f.Rollback(f.tb.Context(), &registryv1.RollbackRequest{Revision: revision}))(f.tb).Recv()
+	_, err := registrytest.Must(f.Rollback(f.tb.Context(), &registryv1.RollbackRequest{Revision: &revision}))(f.tb).Recv()
 	return err
 }
 
