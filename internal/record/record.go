@@ -2,7 +2,6 @@ package record
 
 import (
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 )
@@ -120,35 +119,4 @@ func NameOf(m Message) Name {
 		kind = Holds
 	}
 	return kind.Name(m.GetId())
-}
-
-// Shallow returns a copy that shares its lists, maps and nested messages with the original.
-// Stored records are never altered, so this is enough to set or clear a field.
-func Shallow[M proto.Message](m M) M {
-	from := m.ProtoReflect()
-	to := from.New()
-	from.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		to.Set(field, value)
-		return true
-	})
-	to.SetUnknown(from.GetUnknown())
-	copied, _ := to.Interface().(M)
-	return copied
-}
-
-// Without returns a shallow copy that lacks the named fields, where the kind has them.
-func Without[M proto.Message](m M, fields ...protoreflect.Name) M {
-	m = Shallow(m)
-	message := m.ProtoReflect()
-	for _, name := range fields {
-		if field := message.Descriptor().Fields().ByName(name); field != nil {
-			message.Clear(field)
-		}
-	}
-	return m
-}
-
-// Spec returns a shallow copy without the fields that the registry keeps about every record.
-func Spec[M proto.Message](m M) M {
-	return Without(m, "etag", "source", "revision", "create_time", "update_time", "status")
 }

@@ -56,6 +56,7 @@ func newClient(target string, options ...grpc.DialOption) (*grpc.ClientConn, err
 	return grpc.NewClient(target, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplySize)),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: keepaliveTime, Timeout: keepaliveTimeout}),
 		// gRPC's own backoff grows to two minutes, which a restarted service would have to wait out.
 		grpc.WithConnectParams(grpc.ConnectParams{

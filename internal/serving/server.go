@@ -37,6 +37,11 @@ const (
 	keepaliveTime    = 10 * time.Second
 	keepaliveTimeout = 5 * time.Second
 	stopGrace        = 2 * time.Second
+
+	// With a fixed window, gRPC does not follow each small call with a ping to measure the link.
+	window = 1 << 20
+	// A worker keeps its grown stack from call to call. When all are busy, a call gets a new goroutine.
+	streamWorkers = 96
 )
 
 // Service is one of Rattan's gRPC services.
@@ -119,6 +124,7 @@ func newServer(log *slog.Logger, gate Gate, t *telemetry.Telemetry) *grpc.Server
 	options = append(options, t.ServerOptions()...)
 	return grpc.NewServer(append(options,
 		grpc.MaxRecvMsgSize(MaxRequestSize),
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window), grpc.NumStreamWorkers(streamWorkers),
 		grpc.MaxHeaderListSize(maxHeaderSize),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * keepaliveTime, Timeout: 2 * keepaliveTimeout}),

@@ -22,6 +22,7 @@ import (
 	validatorv1 "github.com/rattan-dev/rattan/proto/rattan/validator/v1"
 	"github.com/rattan-dev/rattan/services/registry/internal/agents"
 	"github.com/rattan-dev/rattan/services/registry/internal/bamboo"
+	"github.com/rattan-dev/rattan/services/registry/internal/check"
 	"github.com/rattan-dev/rattan/services/registry/internal/engine"
 	"github.com/rattan-dev/rattan/services/registry/internal/rolling"
 	"github.com/rattan-dev/rattan/services/registry/internal/sealed"
@@ -111,7 +112,7 @@ func New(cfg Config, validator grpc.ClientConnInterface) (*Service, error) {
 		return nil, errors.Join(err, s.store.Close())
 	}
 	s.agents = agents.NewHub(e, log)
-	s.server = &server.Server{Engine: e, Keys: keys, Validator: validatorv1.NewValidatorServiceClient(validator), Sinks: map[string]*sink.Sink{}}
+	s.server = &server.Server{Engine: e, Keys: keys, Validator: check.Sharing(validatorv1.NewValidatorServiceClient(validator)), Sinks: map[string]*sink.Sink{}}
 	s.server.Rolls = &rolling.Driver{Engine: e, Agents: s.agents.View, Log: log}
 	s.feeds = append(s.feeds, s.server.Rolls.Run)
 	for _, o := range s.sources {

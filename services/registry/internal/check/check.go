@@ -31,13 +31,14 @@ const (
 // ErrValidator means that the validator gave no answer, without which nothing is written.
 var ErrValidator = errors.New("the validator did not answer, so nothing was written")
 
+type item struct {
+	put    *admit.Put
+	record *registryv1.Record
+	size   int
+}
+
 // Puts normalizes each put's record, and adds the validator's findings to those that it has.
 func Puts(ctx context.Context, validator validatorv1.ValidatorServiceClient, puts []admit.Put) error {
-	type item struct {
-		put    *admit.Put
-		record *registryv1.Record
-		size   int
-	}
 	items := make([]item, 0, len(puts))
 	for i := range puts {
 		put := &puts[i]
@@ -50,29 +51,39 @@ func Puts(ctx context.Context, validator validatorv1.ValidatorServiceClient, put
 		}
 		items = append(items, item{put: put, record: record.Wrap(put.Record), size: size})
 	}
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelCalls)
-	for chunk := range serving.Chunks(items, func(i item) int { return i.size }) {
-		group.Go(func() error {
-			request := &validatorv1.ValidateRecordsRequest{}
-			for _, i := range chunk {
-				request.Records = append(request.Records, i.record)
-			}
-			response, err := call(groupCtx, validator, request)
-			for _, result := range response.GetResults() {
-				put := chunk[result.GetIndex()].put
-				put.Findings = append(put.Findings, result.GetFindings()...)
-				if firewall, ok := put.Record.(*registryv1.Firewall); ok {
-					firewall.Status = &registryv1.FirewallStatus{Reading: result.GetFirewallReading()}
-				}
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	if err := judgeAll(ctx, validator, items); err != nil {
 		return errors.Join(ctx.Err(), fmt.Errorf("%w: %s", ErrValidator, status.Convert(err).Message()))
 	}
 	return nil
+}
+
+func judgeAll(ctx context.Context, validator validatorv1.ValidatorServiceClient, items []item) error {
+	// Most writes have one record, and starting a goroutine would be a good part of their cost.
+	if len(items) == 1 {
+		return judge(ctx, validator, items)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelCalls)
+	for chunk := range serving.Chunks(items, func(i item) int { return i.size }) {
+		group.Go(func() error { return judge(ctx, validator, chunk) })
+	}
+	return group.Wait()
+}
+
+func judge(ctx context.Context, validator validatorv1.ValidatorServiceClient, items []item) error {
+	request := &validatorv1.ValidateRecordsRequest{}
+	for _, i := range items {
+		request.Records = append(request.Records, i.record)
+	}
+	response, err := call(ctx, validator, request)
+	for _, result := range response.GetResults() {
+		put := items[result.GetIndex()].put
+		put.Findings = append(put.Findings, result.GetFindings()...)
+		if firewall, ok := put.Record.(*registryv1.Firewall); ok {
+			firewall.Status = &registryv1.FirewallStatus{Reading: result.GetFirewallReading()}
+		}
+	}
+	return err
 }
 
 func call(ctx context.Context, validator validatorv1.ValidatorServiceClient, request *validatorv1.ValidateRecordsRequest) (*validatorv1.ValidateRecordsResponse, error) {

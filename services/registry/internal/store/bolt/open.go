@@ -21,6 +21,9 @@ const FileName = "rattan.db"
 
 const (
 	defaultLogBytes = 32 << 20
+	// Each time the map must grow, bbolt copies all that the transaction holds. This is only address space.
+	initialMapBytes = 1 << 30
+	growBytes       = 1 << 20
 	// Long enough for a process that was just killed to let go.
 	lockWait = time.Second
 )
@@ -82,7 +85,11 @@ func openVerified(path string) (*bbolt.DB, error) {
 	}
 	// NoFreelistSync would save a page per commit, but bbolt then rebuilds that list in a goroutine
 	// of its own, which a damaged page crashes.
-	return bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait})
+	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait, InitialMmapSize: initialMapBytes})
+	if err == nil {
+		db.AllocSize = growBytes
+	}
+	return db, err
 }
 
 func inspect(path string) (err error) {
