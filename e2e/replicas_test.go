@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/rattan-dev/rattan/e2e/harness"
@@ -47,7 +46,7 @@ func TestStatelessServicesFailOver(t *testing.T) {
 	awaitOutput(t, statusOf(c, "--renderer", spareRenderer), `groups/default live`)
 
 	c.Server("validator").Kill()
-	harness.Check(t, syscall.Kill(c.Server("renderer").PID(), syscall.SIGSTOP))
+	c.Server("renderer").Pause()
 	c.Put("tasks/shop-0", task("shop-0", "shop", ports[1]))
 	c.AwaitLive()
 	harness.Check(t, c.Answers("b", "shop.example.com", "/"))

@@ -33,9 +33,8 @@ type replica struct {
 	onWrite atomic.Pointer[func() error]
 }
 
-func (r *replica) Register(registrar grpc.ServiceRegistrar) string {
+func (r *replica) Register(registrar grpc.ServiceRegistrar) {
 	registryv1.RegisterRegistryServiceServer(registrar, r)
-	return registryv1.RegistryService_ServiceDesc.ServiceName
 }
 
 func (r *replica) Run(ctx context.Context, ready func()) error {

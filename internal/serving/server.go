@@ -46,8 +46,8 @@ const (
 
 // Service is one of Rattan's gRPC services.
 type Service interface {
-	// Register adds the service to a server, and returns its full name.
-	Register(registrar grpc.ServiceRegistrar) string
+	// Register adds the service to a server.
+	Register(registrar grpc.ServiceRegistrar)
 	// Run does the background work and returns once that has stopped. It calls ready when the
 	// service can answer. When it returns, the service's streams end.
 	Run(ctx context.Context, ready func()) error

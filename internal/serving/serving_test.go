@@ -33,9 +33,8 @@ type fake struct {
 
 func newFake() *fake { return &fake{outcome: make(chan error, 1)} }
 
-func (f *fake) Register(registrar grpc.ServiceRegistrar) string {
+func (f *fake) Register(registrar grpc.ServiceRegistrar) {
 	validatorv1.RegisterValidatorServiceServer(registrar, f)
-	return serviceName
 }
 
 func (f *fake) Run(ctx context.Context, ready func()) error {

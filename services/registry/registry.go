@@ -141,12 +141,11 @@ func newMarathon(cfg *MarathonConfig, standIn *BambooConfig, log *slog.Logger) (
 	})
 }
 
-// Register adds the service to a gRPC server, and returns its full name.
-func (s *Service) Register(registrar grpc.ServiceRegistrar) string {
+// Register adds the service to a gRPC server.
+func (s *Service) Register(registrar grpc.ServiceRegistrar) {
 	registrar = s.server.WithFreshReads(registrar)
 	registryv1.RegisterRegistryServiceServer(registrar, s.server)
 	fleetv1.RegisterFleetServiceServer(registrar, s.agents)
-	return registryv1.RegistryService_ServiceDesc.ServiceName
 }
 
 // Binding returns the store that the registry is bound to, for a renderer in its process to share.

@@ -86,10 +86,9 @@ func newID() string {
 	return fmt.Sprintf("%.100s-%s", cmp.Or(notInID.ReplaceAllString(host, ""), "renderer"), strings.ToLower(rand.Text()[:6]))
 }
 
-// Register adds the service to a gRPC server, and returns its full name.
-func (s *Service) Register(registrar grpc.ServiceRegistrar) string {
+// Register adds the service to a gRPC server.
+func (s *Service) Register(registrar grpc.ServiceRegistrar) {
 	rendererv1.RegisterRendererServiceServer(registrar, s.server)
-	return rendererv1.RendererService_ServiceDesc.ServiceName
 }
 
 // Trouble implements serving.Troubled.

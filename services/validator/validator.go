@@ -54,11 +54,10 @@ func New(cfg Config) (*Service, error) {
 	return &Service{server: server{checker: checker}, output: newOutputServer(cfg)}, nil
 }
 
-// Register adds the service to a server, and returns its full name.
-func (s *Service) Register(registrar grpc.ServiceRegistrar) string {
+// Register adds the service to a server.
+func (s *Service) Register(registrar grpc.ServiceRegistrar) {
 	validatorv1.RegisterValidatorServiceServer(registrar, &s.server)
 	validatorv1.RegisterOutputServiceServer(registrar, s.output)
-	return validatorv1.ValidatorService_ServiceDesc.ServiceName
 }
 
 // Run calls ready once the rules are compiled, and returns when ctx ends.

@@ -35,9 +35,8 @@ type Renderer struct {
 func New() *Renderer { return &Renderer{changed: make(chan struct{}), touched: map[string]bool{}} }
 
 // Register implements serving.Service.
-func (r *Renderer) Register(registrar grpc.ServiceRegistrar) string {
+func (r *Renderer) Register(registrar grpc.ServiceRegistrar) {
 	rendererv1.RegisterRendererServiceServer(registrar, r)
-	return rendererv1.RendererService_ServiceDesc.ServiceName
 }
 
 // Run implements serving.Service.
