@@ -101,23 +101,30 @@ func (w *Wall) ToListeners(group *registryv1.ProxyGroup) iter.Seq[Flow] {
 				continue
 			}
 			flow := Flow{Record: name, Field: fmt.Sprintf("listeners[%d].bind", i), To: fmt.Sprintf("the listener %s on %s", listener.GetName(), bind), wall: w}
-			to, port := w.listenerPlace(bind.Addr()), int(bind.Port())
 			clients := items(w.Record.GetClients()...)
 			if own, ok := w.Record.GetListenerClients()[listener.GetName()]; ok {
 				clients = items(own)
 			}
-			if len(clients) == 0 {
-				if flow.From, flow.outcome = "clients", w.fromUnnamedClients(to, port); !yield(flow) {
-					return
-				}
-			}
-			for _, client := range clients {
-				if flow.From, flow.outcome = "clients in "+client, w.fromClient(client, to, port); !yield(flow) {
-					return
-				}
+			if !w.fromClients(flow, clients, bind, yield) {
+				return
 			}
 		}
 	}
+}
+
+// fromClients yields a flow for each of some clients to an address of the proxies, and reports whether to go on.
+func (w *Wall) fromClients(flow Flow, clients []string, bind netip.AddrPort, yield func(Flow) bool) bool {
+	to, port := w.listenerPlace(bind.Addr()), int(bind.Port())
+	if len(clients) == 0 {
+		flow.From, flow.outcome = "clients", w.fromUnnamedClients(to, port)
+		return yield(flow)
+	}
+	for _, client := range clients {
+		if flow.From, flow.outcome = "clients in "+client, w.fromClient(client, to, port); !yield(flow) {
+			return false
+		}
+	}
+	return true
 }
 
 func (w *Wall) listenerPlace(bind netip.Addr) place {

@@ -24,11 +24,28 @@ const (
 
 // Backend renders one port of an app, with a server for each running task that has that port.
 func Backend(app *registryv1.App, port int, tasks []*registryv1.Task) *typesv1.Section {
+	return backend(app, port, tasks, false)
+}
+
+func backend(app *registryv1.App, port int, tasks []*registryv1.Task, tcp bool) *typesv1.Section {
+	facts, name := BackendFacts(app, port, tasks, tcp), record.NameOf(app).String()
+	return &typesv1.Section{
+		Key: backendsKey + facts.GetName(), File: ConfigFile, Record: name,
+		Text: "\n# " + name + "\n" + BackendText(facts), Facts: pack(facts),
+	}
+}
+
+// BackendFacts describes the backend of a port, for HTTP requests or for TCP connections.
+func BackendFacts(app *registryv1.App, port int, tasks []*registryv1.Task, tcp bool) *haproxyv1.Backend {
 	facts := &haproxyv1.Backend{
 		Name:      BackendName(app.GetId(), strconv.Itoa(port)),
 		Balance:   balance(app.GetBalance()),
 		CheckPath: checkPath(app.GetHealthCheck()),
 	}
+	if tcp {
+		facts.Name = TCPPrefix + facts.GetName()
+	}
+	withSettings(facts, app, tcp)
 	for _, task := range tasks {
 		if routing.GetsTraffic(task) && port < len(task.GetPorts()) {
 			facts.Servers = append(facts.Servers, server(app, port, task))
@@ -36,11 +53,7 @@ func Backend(app *registryv1.App, port int, tasks []*registryv1.Task) *typesv1.S
 	}
 	withTransport(facts, app, port)
 	slices.SortFunc(facts.GetServers(), func(a, b *haproxyv1.Server) int { return cmp.Compare(a.GetName(), b.GetName()) })
-	name := record.NameOf(app).String()
-	return &typesv1.Section{
-		Key: backendsKey + facts.GetName(), File: ConfigFile, Record: name,
-		Text: "\n# " + name + "\n" + BackendText(facts), Facts: pack(facts),
-	}
+	return facts
 }
 
 // BackendText spells the directives of a backend.
@@ -50,6 +63,7 @@ func BackendText(backend *haproxyv1.Backend) string {
 	if path := backend.GetCheckPath(); path != "" {
 		fmt.Fprintf(&text, "  option httpchk\n  http-check send meth GET uri %s\n", path)
 	}
+	text.WriteString(settingsText(backend))
 	for _, s := range backend.GetServers() {
 		fmt.Fprintf(&text, "  server %s %s\n", s.GetName(), ServerArguments(s))
 	}
@@ -95,9 +109,11 @@ func checkPath(check *registryv1.HealthCheck) string {
 func server(app *registryv1.App, port int, task *registryv1.Task) *haproxyv1.Server {
 	s := &haproxyv1.Server{
 		Name: Identifier(task.GetId()), Host: portHost(task, port), Port: task.GetPorts()[port],
-		Weight: defaultWeight, Options: checkOptions(app, port, task),
+		Weight: defaultWeight, Options: append(checkOptions(app, port, task), limitOptions(app)...),
 	}
-	if task.Weight != nil {
+	if task.GetDrain() {
+		s.Weight = 0
+	} else if task.Weight != nil {
 		s.Weight = task.GetWeight()
 	}
 	return s

@@ -99,7 +99,7 @@ func Frame(group *registryv1.ProxyGroup) []*typesv1.Section {
 	for _, s := range sections {
 		s.Record = name
 	}
-	return sections
+	return append(sections, Snippets(group)...)
 }
 
 func frontend(group *registryv1.ProxyGroup, listener *registryv1.Listener) []*typesv1.Section {

@@ -35,8 +35,7 @@ func RoutesOf(s *typesv1.Section) (listener, backend string, routes []routing.Ro
 	if len(routes) == 0 {
 		routes = []routing.Route{{Expression: facts.GetExpression()}}
 	}
-	listener, _, _ = strings.Cut(strings.TrimPrefix(s.GetKey(), frontendsKey), "/")
-	return listener, facts.GetBackend(), routes
+	return ListenerOfKey(s.GetKey()), facts.GetBackend(), routes
 }
 
 // ruleLookup finds, in the last line of a rule, the two halves of its ruleKey.
@@ -81,6 +80,6 @@ func parseRouteKey(key, expression string) routing.Route {
 
 // AppOf returns the id of the app that BackendName made a name for.
 func AppOf(backend string) string {
-	identifier, _, _ := strings.Cut(strings.TrimPrefix(backend, "app"), "::")
+	identifier, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(backend, TCPPrefix), "app"), "::")
 	return strings.ReplaceAll(identifier, ":", "/")
 }

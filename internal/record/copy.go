@@ -59,5 +59,5 @@ func Without[M proto.Message](m M, fields ...protoreflect.Name) M {
 
 // Spec returns a shallow copy without the fields that the registry keeps about every record.
 func Spec[M proto.Message](m M) M {
-	return Without(m, "etag", "source", "revision", "create_time", "update_time", "status")
+	return Without(m, "etag", "source", "revision", "create_time", "update_time", "status", "yielded_ports")
 }

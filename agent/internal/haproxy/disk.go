@@ -62,7 +62,7 @@ func (k *disk) read(names layout.Files) layout.Files {
 }
 
 func (d *driver) layoutOptions() layout.Options {
-	options := layout.Options{Spares: d.Spares, Resolve: d.names.resolve}
+	options := layout.Options{Spares: d.Spares, Resolve: d.names.resolve, Busy: d.ports.busy}
 	if d.own == nil {
 		options.SocketDir = d.Dir
 	}

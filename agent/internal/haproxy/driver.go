@@ -58,6 +58,7 @@ type driver struct {
 	model   *model
 	names   *names
 	disk    *disk
+	ports   ports
 	master  cli.Master
 	traffic *traffic
 	own     *process // nil if something else runs HAProxy
@@ -112,8 +113,9 @@ func Run(ctx context.Context, cfg Config, renderer grpc.ClientConnInterface) err
 	if err != nil {
 		return err
 	}
+	names := newNames(cfg)
 	d := &driver{
-		Config: cfg, model: newModel(state), names: newNames(cfg), disk: newDisk(cfg.Dir, store),
+		Config: cfg, model: newModel(state, names.tracker(ctx)), names: names, disk: newDisk(cfg.Dir, store),
 		master:     cli.Master(cfg.MasterSocket),
 		oldWorkers: map[int]*oldWorker{}, status: stream.Status{Live: state.Live},
 		reloads: rate.NewLimiter(rate.Every(cfg.ReloadInterval), reloadBurst),
@@ -126,9 +128,6 @@ func Run(ctx context.Context, cfg Config, renderer grpc.ClientConnInterface) err
 	d.traffic.sections.Store(state.Sections)
 	telemetry.From(ctx).Collect(telemetry.HAProxy, d.traffic.readMetrics)
 	cfg.Log.Info("the agent is starting", "id", cfg.ID, "target", cfg.Target, "dir", cfg.Dir)
-	for s := range state.Sections.All() {
-		d.names.track(ctx, s.GetKey(), s)
-	}
 	// The first look at HAProxy comes before the hello, which must claim only what is live.
 	d.step(ctx)
 	if !d.trusted && state.Received != nil {
@@ -187,11 +186,8 @@ func (d *driver) take(ctx context.Context) {
 	if !ok {
 		return
 	}
-	d.model.take(delivery)
+	d.model.take(delivery, d.names.tracker(ctx))
 	d.traffic.sections.Store(delivery.Sections)
-	for key := range delivery.Changed {
-		d.names.track(ctx, key, delivery.Sections.Get(key))
-	}
 	d.serial, d.lastDelivery = delivery.Serial, time.Now()
 	d.trusted, d.due, d.disk.unsaved = true, true, true
 }
@@ -240,6 +236,7 @@ func (d *driver) poll(ctx context.Context) {
 	if !d.due && d.trusted && d.worker.state != nil {
 		d.sweep(ctx)
 		d.refill(ctx)
+		d.takeUpPorts(ctx)
 	}
 }
 
@@ -261,6 +258,6 @@ func (d *driver) answer(err error) {
 
 func (d *driver) report() {
 	files := openFiles{limit: d.fileLimit, checks: d.model.checks, connections: haproxycfg.MaxConnections(&d.model.frame)}
-	d.status.Findings = slices.Concat(d.disk.findings, files.findings(), d.names.findings())
+	d.status.Findings = slices.Concat(d.disk.findings, files.findings(), d.portFindings(), d.names.findings())
 	d.client.Report(d.status)
 }

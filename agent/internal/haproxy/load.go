@@ -79,13 +79,16 @@ func (d *driver) configPath() string { return filepath.Join(d.Dir, haproxycfg.Co
 // if they are rejected.
 func (d *driver) prepare(ctx context.Context) bool {
 	if d.model.received == nil || len(d.model.pending) == 0 && d.disk.exists() {
+		d.leaveOutPorts(ctx)
 		return true
 	}
 	what := d.model.sections.Digest()
 	if !d.retry.allows(what) {
 		return false
 	}
-	err := d.load(ctx, d.model.sections, binds(d.model.good), func(context.Context) error { return nil })
+	listeners, tcpPorts := binds(d.model.good)
+	tcpPorts = slices.DeleteFunc(tcpPorts, func(address netip.AddrPort) bool { return d.ports.busy[address] != "" })
+	err := d.load(ctx, d.model.sections, holding(append(listeners, tcpPorts...)), func(context.Context) error { return nil })
 	if err != nil {
 		d.retry.failed(what)
 		d.answer(err)
@@ -109,9 +112,9 @@ func (d *driver) start(ctx context.Context) {
 	var err error
 	switch {
 	case d.model.received != nil:
-		err = d.load(ctx, d.model.sections, nil, launch)
+		err = d.load(ctx, d.model.sections, holdings{}, launch)
 		if err != nil && d.model.bootable && len(d.model.pending) > 0 {
-			err = d.load(ctx, d.model.good, nil, launch)
+			err = d.load(ctx, d.model.good, holdings{}, launch)
 		}
 		if errors.Is(err, layout.ErrNotWritten) && d.disk.exists() {
 			// They were accepted once, and the runtime API brings them up to date.
@@ -145,11 +148,8 @@ func (d *driver) reload(ctx context.Context, sections *section.Set, reason strin
 	if err := d.reloads.Wait(ctx); err != nil {
 		return err
 	}
-	held := d.worker.binds
-	if d.worker.state == nil || layout.IsWhole(d.model.good) {
-		// What it listens on is not known, and may well be the same.
-		held = binds(sections)
-	}
+	held := holding(d.worker.binds)
+	held.unknown = d.worker.state == nil || layout.IsWhole(d.model.good)
 	err := d.load(ctx, sections, held, func(ctx context.Context) error {
 		before, err := d.master.Processes(ctx)
 		if err != nil {
@@ -180,14 +180,13 @@ func (d *driver) reload(ctx context.Context, sections *section.Set, reason strin
 	return nil
 }
 
-// load checks sections, puts their files in place and activates them. If that fails, the files
-// are put back. The addresses in held are known to be HAProxy's own.
-func (d *driver) load(ctx context.Context, sections *section.Set, held []netip.AddrPort, activate func(context.Context) error) error {
-	if err := testBinds(ctx, binds(sections), held); err != nil {
-		return err
-	}
+// loadWithout checks sections, puts their files in place and activates them. If that fails, the
+// files are put back.
+func (d *driver) loadWithout(ctx context.Context, sections *section.Set, busy layout.Busy, activate func(context.Context) error) error {
 	d.awaitSave()
-	files := layout.Render(sections, d.layoutOptions())
+	options := d.layoutOptions()
+	options.Busy = busy
+	files := layout.Render(sections, options)
 	if err := d.check(ctx, files); err != nil {
 		return err
 	}
@@ -205,7 +204,7 @@ func (d *driver) load(ctx context.Context, sections *section.Set, held []netip.A
 	switch {
 	case err == nil:
 		d.model.setGood(sections)
-		d.disk.unsaved = true
+		d.disk.unsaved, d.ports.busy = true, busy
 		return nil
 	case d.model.bootable:
 		return errors.Join(err, d.disk.writer.Write(layout.Render(d.model.good, d.layoutOptions())))
@@ -278,40 +277,4 @@ func alerts(output string) string {
 		return strings.TrimSpace(output)
 	}
 	return strings.Join(found, "\n")
-}
-
-func binds(sections *section.Set) []netip.AddrPort {
-	var addresses []netip.AddrPort
-	for s := range sections.All() {
-		if address, ok := layout.Bind(s); ok {
-			addresses = append(addresses, address)
-		}
-	}
-	return addresses
-}
-
-// testBinds tries the new addresses, which "haproxy -c" does not. On a busy port HAProxy would
-// pause its working listeners for seconds, and with another HAProxy's it would share the traffic.
-func testBinds(ctx context.Context, wanted, held []netip.AddrPort) error {
-	for _, address := range wanted {
-		if slices.ContainsFunc(held, func(own netip.AddrPort) bool { return overlap(own, address) }) {
-			continue
-		}
-		network := "tcp6"
-		if address.Addr().Is4() {
-			network = "tcp4"
-		}
-		listener, err := new(net.ListenConfig).Listen(ctx, network, address.String())
-		if err == nil {
-			_ = listener.Close()
-		} else if !errors.Is(err, os.ErrPermission) { // HAProxy may have rights that the agent lacks.
-			return fmt.Errorf("cannot listen on %s: %w", address, bare(err))
-		}
-	}
-	return nil
-}
-
-func overlap(a, b netip.AddrPort) bool {
-	return a.Port() == b.Port() && a.Addr().Is4() == b.Addr().Is4() &&
-		(a.Addr() == b.Addr() || a.Addr().IsUnspecified() || b.Addr().IsUnspecified())
 }

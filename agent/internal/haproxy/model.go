@@ -25,38 +25,50 @@ type model struct {
 	pending map[string]bool
 	// bootable says that good has a frame.
 	bootable bool
-	// checks counts the servers in sections that have a health check.
-	checks int
+	// checks counts the servers in sections that have a health check, and checksIn those of each section that has any.
+	checks   int
+	checksIn map[string]int
 }
+
+// observer is told of each section that comes, changes or goes. The backend is nil unless it now has one.
+type observer func(key, record string, backend *haproxyv1.Backend)
 
 func isFrame(s *typesv1.Section) bool {
 	return s != nil && plan.BackendOf(s) == nil && plan.EntryOf(s) == nil && plan.CertificateOf(s) == nil
 }
 
-func newModel(state stream.State) *model {
-	m := &model{received: state.Received, sections: state.Sections, pending: map[string]bool{}}
+func newModel(state stream.State, observe observer) *model {
+	m := &model{received: state.Received, sections: state.Sections, pending: map[string]bool{}, checksIn: map[string]int{}}
 	for s := range m.sections.All() {
-		m.checks += checkedServers(s)
-		if isFrame(s) {
-			m.frame.Put(s)
-		}
+		m.sort(s.GetKey(), observe)
 	}
 	m.setGood(state.Good)
 	return m
 }
 
-func (m *model) take(delivery stream.Delivery) {
-	before := m.sections
+func (m *model) take(delivery stream.Delivery, observe observer) {
 	m.received, m.sections = delivery.Version, delivery.Sections
 	for key := range delivery.Changed {
-		m.checks += checkedServers(m.sections.Get(key)) - checkedServers(before.Get(key))
 		m.pending[key] = true
-		if s := m.sections.Get(key); isFrame(s) {
-			m.frame.Put(s)
-		} else {
-			m.frame.Delete(key)
-		}
+		m.sort(key, observe)
 	}
+}
+
+// sort takes account of the section under a key. It decodes a backend once, for all who need it.
+func (m *model) sort(key string, observe observer) {
+	s := m.sections.Get(key)
+	backend := plan.BackendOf(s)
+	checks := checkedServers(backend)
+	m.checks += checks - m.checksIn[key]
+	if delete(m.checksIn, key); checks > 0 {
+		m.checksIn[key] = checks
+	}
+	if backend == nil && isFrame(s) {
+		m.frame.Put(s)
+	} else {
+		m.frame.Delete(key)
+	}
+	observe(key, s.GetRecord(), backend)
 }
 
 func (m *model) setGood(good *section.Set) {

@@ -13,6 +13,7 @@ import (
 	"github.com/rattan-dev/rattan/agent/internal/resolve"
 	"github.com/rattan-dev/rattan/internal/finding"
 	"github.com/rattan-dev/rattan/internal/section"
+	haproxyv1 "github.com/rattan-dev/rattan/proto/rattan/haproxy/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 )
 
@@ -46,14 +47,18 @@ func (n *names) resolve(name string) (addr netip.Addr, waiting bool) {
 	return answer.Addr, answer == resolve.Answer{}
 }
 
-// track follows the names of a section, which is nil if it is gone.
-func (n *names) track(ctx context.Context, key string, s *typesv1.Section) {
+// tracker follows the names of the sections that a model takes.
+func (n *names) tracker(ctx context.Context) observer {
+	return func(key, record string, backend *haproxyv1.Backend) { n.track(ctx, key, record, backend) }
+}
+
+func (n *names) track(ctx context.Context, key, record string, backend *haproxyv1.Backend) {
 	before := n.used[key]
 	delete(n.used, key)
 	for _, name := range before {
 		delete(n.users[name], key)
 	}
-	for _, server := range plan.BackendOf(s).GetServers() {
+	for _, server := range backend.GetServers() {
 		name := server.GetHost()
 		if !plan.IsName(name) {
 			continue
@@ -61,7 +66,7 @@ func (n *names) track(ctx context.Context, key string, s *typesv1.Section) {
 		if n.cache.Watch(ctx, name) {
 			n.users[name], n.added = map[string]string{}, append(n.added, name)
 		}
-		n.users[name][key], n.used[key] = s.GetRecord(), append(n.used[key], name)
+		n.users[name][key], n.used[key] = record, append(n.used[key], name)
 	}
 	n.unused = append(n.unused, before...)
 }

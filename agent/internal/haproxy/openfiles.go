@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rattan-dev/rattan/agent/internal/haproxy/plan"
 	"github.com/rattan-dev/rattan/internal/finding"
+	haproxyv1 "github.com/rattan-dev/rattan/proto/rattan/haproxy/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 )
 
@@ -28,8 +28,8 @@ func openFilesLimit(process string) int {
 	return hard
 }
 
-func checkedServers(s *typesv1.Section) (count int) {
-	for _, server := range plan.BackendOf(s).GetServers() {
+func checkedServers(backend *haproxyv1.Backend) (count int) {
+	for _, server := range backend.GetServers() {
 		if slices.Contains(server.GetOptions(), "check") {
 			count++
 		}

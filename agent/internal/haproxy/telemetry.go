@@ -14,6 +14,8 @@ import (
 // reloadKind sorts a reload that is about to load some sections under one of telemetry.ReloadReasons.
 func (d *driver) reloadKind(sections *section.Set) string {
 	switch {
+	case d.ports.takingUp:
+		return telemetry.ReloadConfig
 	case sections != d.model.sections:
 		return telemetry.ReloadSpares
 	case d.worker.state == nil || d.worker.edited:

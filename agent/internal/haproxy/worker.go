@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -52,6 +51,7 @@ type worker struct {
 	// edited says that it may have loaded a config that somebody had edited.
 	edited     bool
 	binds      []netip.AddrPort
+	busy       layout.Busy
 	duplicates []plan.Command
 	// unaudited says that state has not been compared as a whole with what is wanted.
 	unaudited bool
@@ -132,13 +132,7 @@ func (w *worker) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for key := range dump.Maps[plan.NotesMap] {
-		if bind, ok := strings.CutPrefix(key, layout.BindNote); ok {
-			if address, err := netip.ParseAddrPort(bind); err == nil {
-				w.binds = append(w.binds, address)
-			}
-		}
-	}
+	w.binds, w.busy = layout.ReadBinds(dump.Maps[plan.NotesMap])
 	if dump.Maps[plan.NotesMap][layout.StampNote] != stamp {
 		w.unusable = plan.NotesMap + " did not match the config that HAProxy had loaded"
 		return nil
@@ -190,6 +184,7 @@ func (d *driver) pickUp(ctx context.Context, processes cli.Processes) error {
 	}
 	d.status.Program = "HAProxy " + w.version
 	d.worker, d.absentSince, d.fileLimit = w, time.Time{}, openFilesLimit(strconv.Itoa(w.master))
+	d.ports.busy = w.busy
 	d.noteOldWorkers(processes)
 	if w.state != nil {
 		d.names.assume(w.state, d.model.good)

@@ -32,14 +32,10 @@ const (
 	// StampNote is the key, in the notes, of the stamp that the description has too. If the two
 	// differ, HAProxy read the files while they were being replaced.
 	StampNote = ":stamp"
-	// BindNote starts the key of each listener's address in the notes.
-	BindNote = ":bind:"
 
 	// descriptionFormat changes when an agent can no longer drive what an earlier one loaded.
 	descriptionFormat = "rattan-1 frame %s stamp %s place %s"
-	// idleSpares bounds the pools of kinds that no app has yet.
-	idleSpares   = 100
-	directSpares = 16
+	directSpares      = 16
 )
 
 // CheckFile refuses a rendered file that would take the place of one of the agent's.
@@ -67,6 +63,7 @@ type Options struct {
 	SocketDir string
 	// Resolve returns the address of a host name, if it has one.
 	Resolve func(name string) (addr netip.Addr, waiting bool)
+	Busy    Busy
 }
 
 // Place tells the configs of one attached agent from those of another.
@@ -87,14 +84,14 @@ type renderer struct {
 	// frame is the digest of the sections that only a reload can change.
 	frame    section.Digest
 	defaults string
-	kinds    map[plan.Kind]bool
+	demand   demand
 	checks   int
 	whole    bool
 }
 
 // Render returns the files of some sections.
 func Render(sections *section.Set, options Options) Files {
-	sizes := map[string]int{haproxycfg.ConfigFile: 32 << 10, plan.NotesMap: 0, plan.ChecksMap: 0, plan.DirectMap: 0}
+	sizes := map[string]int{haproxycfg.ConfigFile: 32 << 10, plan.NotesMap: 0, plan.ChecksMap: 0, plan.DirectMap: 0, plan.ServerTimeoutsMap: 0, plan.TunnelTimeoutsMap: 0}
 	secret := map[string]bool{}
 	for s := range sections.All() {
 		sizes[s.GetFile()] += len(s.GetText())
@@ -106,10 +103,13 @@ func Render(sections *section.Set, options Options) Files {
 	for name, size := range sizes {
 		texts[name] = bytes.NewBuffer(make([]byte, 0, size))
 	}
-	r := renderer{Options: options, config: texts[haproxycfg.ConfigFile], notes: texts[plan.NotesMap], kinds: map[plan.Kind]bool{}, whole: IsWhole(sections)}
+	r := renderer{Options: options, config: texts[haproxycfg.ConfigFile], notes: texts[plan.NotesMap], demand: newDemand(), whole: IsWhole(sections)}
 	r.notes.WriteString("# What HAProxy cannot be asked about its config, for the next agent that picks it up.\n")
 	fmt.Fprint(texts[plan.ChecksMap], "# SPARE PATH: what spare backends' health checks ask for. The entries exist only at run time.\n")
 	fmt.Fprint(texts[plan.DirectMap], "# SPARE IP,PORT: where a replaced worker sends its last requests. The entries exist only at run time.\n")
+	for _, name := range []string{plan.ServerTimeoutsMap, plan.TunnelTimeoutsMap} {
+		fmt.Fprint(texts[name], "# SPARE MILLISECONDS: the timeouts of the apps in spare backends. The entries exist only at run time.\n")
+	}
 
 	for s := range sections.All() {
 		if backend := plan.BackendOf(s); backend != nil {
@@ -136,21 +136,9 @@ func Render(sections *section.Set, options Options) Files {
 	return files
 }
 
-// Bind returns the address that a section listens on, if it opens a frontend.
-func Bind(s *typesv1.Section) (netip.AddrPort, bool) {
-	frontend := &haproxyv1.Frontend{}
-	if !s.GetFacts().MessageIs(frontend) || s.GetFacts().UnmarshalTo(frontend) != nil {
-		return netip.AddrPort{}, false
-	}
-	address, err := netip.ParseAddrPort(frontend.GetBind())
-	return address, err == nil
-}
-
 func (r *renderer) framePart(s *typesv1.Section) {
 	r.frame = r.frame.With(s)
-	if address, ok := Bind(s); ok {
-		fmt.Fprintf(r.notes, "%s%s -\n", BindNote, address)
-	}
+	r.bind(s)
 	if _, rest, found := strings.Cut("\n"+s.GetText(), "\ndefaults\n"); found && s.GetFile() == haproxycfg.ConfigFile {
 		r.defaults = ""
 		for line := range strings.Lines(rest) {
@@ -165,12 +153,13 @@ func (r *renderer) framePart(s *typesv1.Section) {
 }
 
 func (r *renderer) backend(text string, b *haproxyv1.Backend) {
-	r.kinds[plan.KindOf(b)] = true
+	kind := plan.KindOf(b)
+	r.demand.add(kind, b)
 	usual := plan.NoOptions
 	if servers := b.GetServers(); len(servers) > 0 {
 		usual = plan.OptionsOf(servers[0])
 	}
-	r.notes.WriteString(b.GetName() + " " + plan.BackendNote(plan.KindOf(b), b.GetCheckPath(), usual) + "\n")
+	r.notes.WriteString(b.GetName() + " " + plan.BackendNote(kind, b.GetCheckPath(), usual, plan.TimeoutsOf(b)) + "\n")
 	for _, s := range b.GetServers() {
 		options := plan.OptionsOf(s)
 		if options != usual {
@@ -212,10 +201,7 @@ backend agent:maps from ` + plan.SparePrefix + `defaults
 func (r *renderer) ownParts(canMove bool) {
 	var spares strings.Builder
 	if canMove {
-		for _, balance := range haproxycfg.Algorithms() {
-			r.pool(&spares, plan.Kind{Balance: balance})
-			r.pool(&spares, plan.Kind{Balance: balance, HTTPCheck: true})
-		}
+		r.pools(&spares)
 		r.directPool(&spares)
 	}
 	stamp := fmt.Sprintf("%.8x", sha256.Sum256(r.notes.Bytes()))
@@ -235,25 +221,6 @@ func (r *renderer) ownParts(canMove bool) {
 	r.config.WriteString(spares.String())
 }
 
-func (r *renderer) pool(text *strings.Builder, kind plan.Kind) {
-	count := r.Spares
-	if kind.Balance != "roundrobin" && !r.kinds[kind] {
-		count = min(count, idleSpares)
-	}
-	if count <= 0 {
-		return
-	}
-	fmt.Fprintf(text, "\ndefaults %[1]s%[2]s from %[1]sdefaults\n%[3]s", plan.SparePrefix, kind, haproxycfg.BalanceText(kind.Balance))
-	if kind.HTTPCheck {
-		fmt.Fprintf(text, "  option httpchk\n  http-check send meth GET uri-lf %%[be_name,map_str(%s,/)]\n", plan.ChecksMap)
-	}
-	for i := range count {
-		name := fmt.Sprintf("%s%s:%03d", plan.SparePrefix, kind, i+1)
-		fmt.Fprintf(text, "backend %s\n", name)
-		fmt.Fprintf(r.notes, "%s %s\n", name, plan.BackendNote(kind, "/", plan.NoOptions))
-	}
-}
-
 const directText = `
 # Used only by a replaced worker, for apps whose tasks have changed since.
 defaults ` + plan.SparePrefix + plan.Direct + ` from ` + plan.SparePrefix + `defaults
@@ -268,6 +235,6 @@ func (r *renderer) directPool(text *strings.Builder) {
 	for i := range directSpares {
 		name := fmt.Sprintf("%s%s:%03d", plan.SparePrefix, plan.Direct, i+1)
 		fmt.Fprintf(text, "backend %s\n  server task 0.0.0.0:0\n", name)
-		fmt.Fprintf(r.notes, "%s %s\n", name, plan.BackendNote(plan.Kind{Balance: plan.Direct}, "", plan.NoOptions))
+		fmt.Fprintf(r.notes, "%s %s\n", name, plan.BackendNote(plan.Kind{Balance: plan.Direct}, "", plan.NoOptions, plan.Timeouts{}))
 	}
 }

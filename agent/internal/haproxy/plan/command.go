@@ -18,6 +18,7 @@ const (
 	MarkUp
 	MarkDown
 	SetWeight
+	SetPort
 	Enable
 	Retire
 	DeleteServer
@@ -92,6 +93,8 @@ func (c Command) spell() string {
 		return "set server " + id + " health down"
 	case SetWeight:
 		return fmt.Sprintf("set server %s weight %d", id, c.Server.Weight)
+	case SetPort:
+		return fmt.Sprintf("set server %s addr %s port %d", id, c.Server.Address.Addr(), c.Server.Address.Port())
 	case Enable:
 		return "set server " + id + " state ready"
 	case Retire:
@@ -127,6 +130,8 @@ func (c Command) Succeeded(reply string) bool {
 	switch c.Op {
 	case AddServer:
 		return strings.Contains(reply, "New server registered")
+	case SetPort:
+		return strings.Contains(reply, "port changed from")
 	case DeleteServer:
 		return strings.Contains(reply, "Server deleted")
 	case AwaitThreads:

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/rattan-dev/rattan/internal/haproxycfg"
 	haproxyv1 "github.com/rattan-dev/rattan/proto/rattan/haproxy/v1"
@@ -24,19 +25,26 @@ const (
 // divert keeps a stopping worker from using servers that are gone. Such a worker refuses all
 // changes to servers but takes those to maps, so the backend's last requests go straight to one task.
 func (p *planner) divert(name string, facts *haproxyv1.Backend) {
-	var targets []netip.AddrPort
+	if strings.HasPrefix(name, haproxycfg.TCPPrefix) {
+		return // It takes no new connection.
+	}
+	var targets, draining []netip.AddrPort
 	for _, s := range facts.GetServers() {
 		if server, _ := p.resolve(s); server.Address.IsValid() && server.Weight > 0 {
 			targets = append(targets, server.Address)
+		} else if server.Address.IsValid() && facts.GetSettings().GetCookie() != "" {
+			// Its sessions stay, and a direct spare would take them all elsewhere.
+			draining = append(draining, server.Address)
 		}
 	}
 	moved, home := EntryID{haproxycfg.MovedMap, name}, p.state.Home(name)
-	if len(targets) == 0 {
-		p.put(&p.Drain, name, moved, nowhere)
+	running := p.state.Backends[home]
+	own := running != nil && running.Kind.Balance != Direct && p.state.Maps[moved.Map][name] != nowhere
+	if own && len(targets) > 0 && !mayGoDirect(facts) || own && stillServes(running, slices.Concat(targets, draining)) {
 		return
 	}
-	running := p.state.Backends[home]
-	if running != nil && running.Kind.Balance != Direct && p.state.Maps[moved.Map][name] != nowhere && stillServes(running, targets) {
+	if len(targets) == 0 || !mayGoDirect(facts) && (running == nil || running.Kind.Balance != Direct) {
+		p.put(&p.Drain, name, moved, nowhere)
 		return
 	}
 	if running == nil || running.Kind.Balance != Direct {
@@ -48,6 +56,13 @@ func (p *planner) divert(name string, facts *haproxyv1.Backend) {
 	target := p.surest(name, home, targets)
 	p.put(&p.Fill, name, EntryID{DirectMap, home}, spellDirect(target))
 	p.put(&p.Switch, name, moved, home)
+}
+
+// mayGoDirect reports whether a request may reach a backend's tasks without the backend. If not,
+// the worker keeps the servers that it has, and tries another where one is gone.
+func mayGoDirect(facts *haproxyv1.Backend) bool {
+	// A snippet may be what keeps some requests out.
+	return facts.GetSettings().GetSnippet() == ""
 }
 
 func spellDirect(target netip.AddrPort) string {

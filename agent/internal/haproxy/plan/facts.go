@@ -41,7 +41,7 @@ func BackendOf(s *typesv1.Section) *haproxyv1.Backend {
 		return nil
 	}
 	// A fact from a later release may be one that only a reload applies.
-	ok := len(b.ProtoReflect().GetUnknown()) == 0 &&
+	ok := len(b.ProtoReflect().GetUnknown()) == 0 && len(b.GetSettings().ProtoReflect().GetUnknown()) == 0 &&
 		isWord(b.GetName(), nameMarks) && !strings.HasPrefix(b.GetName(), SparePrefix) &&
 		slices.Contains(haproxycfg.Algorithms(), b.GetBalance()) &&
 		(b.GetCheckPath() == "" || routing.CheckHealthPath(b.GetCheckPath()) == nil)
@@ -108,18 +108,23 @@ func (o Options) Checked() bool { return strings.Contains(","+string(o)+",", ",c
 type Kind struct {
 	Balance   string
 	HTTPCheck bool
+	Settings  Settings
 }
 
 // KindOf returns a backend's kind.
 func KindOf(b *haproxyv1.Backend) Kind {
-	return Kind{Balance: b.GetBalance(), HTTPCheck: b.GetCheckPath() != ""}
+	return Kind{Balance: b.GetBalance(), HTTPCheck: b.GetCheckPath() != "", Settings: SettingsOf(b)}
 }
 
 func (k Kind) String() string {
+	name := k.Balance
 	if k.HTTPCheck {
-		return k.Balance + "-httpchk"
+		name += "-httpchk"
 	}
-	return k.Balance
+	if k.Settings != "" {
+		name += "-" + string(k.Settings)
+	}
+	return name
 }
 
 // IsIdentifier reports whether a text can name a backend or a server in a command.

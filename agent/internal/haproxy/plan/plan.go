@@ -153,7 +153,7 @@ func (p *planner) backend(name string, facts *haproxyv1.Backend) {
 			return
 		}
 		if home = p.place(name, facts); home == "" {
-			p.Blocked[name] = fmt.Sprintf("no spare %s backend is left for %s", KindOf(facts), name)
+			p.Blocked[name] = p.whyBlocked(name, facts)
 			if current != "" {
 				// Its tasks can still change where it is.
 				p.servers(name, current, facts.GetServers())
@@ -182,7 +182,7 @@ func (p *planner) place(name string, facts *haproxyv1.Backend) string {
 	if home := p.state.Home(name); home != "" && home != name && p.state.Backends[home].Kind == kind {
 		return home
 	}
-	if own := p.state.Backends[name]; own != nil && own.Kind == kind && own.CheckPath == facts.GetCheckPath() {
+	if own := p.state.Backends[name]; own != nil && own.Kind == kind && own.CheckPath == facts.GetCheckPath() && own.Timeouts == TimeoutsOf(facts) {
 		return name
 	}
 	if spare := p.state.former[name]; p.state.Backends[spare] != nil && p.state.Backends[spare].Kind == kind && !p.visited[spare] {
@@ -207,6 +207,9 @@ func (p *planner) takeSpare(kind Kind) string {
 func (p *planner) fill(name, home string, facts *haproxyv1.Backend) {
 	if home != name && facts.GetCheckPath() != "" {
 		p.put(&p.Fill, name, EntryID{ChecksMap, home}, facts.GetCheckPath())
+	}
+	if home != name {
+		p.timeouts(name, home, TimeoutsOf(facts))
 	}
 	p.servers(name, home, facts.GetServers())
 }
@@ -282,7 +285,7 @@ func (p *planner) add(name string, id ServerID, want Server) {
 	if p.state.notedOptions(id) != want.Options {
 		p.put(&p.Fill, name, EntryID{NotesMap, id.String()}, string(want.Options))
 	}
-	p.Fill = append(p.Fill, Command{Op: AddServer, For: name, ID: id, Server: want})
+	p.addServer(name, id, want)
 	p.adjust(name, id, Server{Weight: want.Weight, Maint: true}, want)
 }
 

@@ -16,7 +16,8 @@ const (
 	ChecksMap = "agent/checks.map"
 	// NotesMap holds what HAProxy cannot be asked. Being in the process, it is never out of step
 	// with it. Its entries are "BACKEND BALANCE PATH OPTIONS", where OPTIONS are those of the
-	// backend's servers, and "BACKEND/SERVER OPTIONS" for each server that has others.
+	// backend's servers, and "BACKEND/SERVER OPTIONS" for each server that has others. A backend
+	// with settings or timeouts has a fourth word for them.
 	NotesMap = "agent/notes.map"
 
 	// generationMark is between a server's name and the number that tells it from its predecessors.
@@ -43,17 +44,19 @@ type Backend struct {
 	Kind Kind
 	// CheckPath is empty for a spare, whose path is in ChecksMap.
 	CheckPath string
+	// Timeouts is likewise zero for a spare.
+	Timeouts Timeouts
 	// Usual is the options of the servers that have no note of their own.
 	Usual   Options
 	Servers map[string]Server
 }
 
 // BackendNote spells a backend's value in NotesMap.
-func BackendNote(kind Kind, checkPath string, usual Options) string {
+func BackendNote(kind Kind, checkPath string, usual Options, timeouts Timeouts) string {
 	if !kind.HTTPCheck {
 		checkPath = noPath
 	}
-	return kind.Balance + " " + checkPath + " " + string(usual)
+	return kind.Balance + " " + checkPath + " " + string(usual) + settingsNote(kind.Settings, timeouts)
 }
 
 // ServerID names a running server.
@@ -93,8 +96,11 @@ func NewState(entries map[string]map[string]string, servers map[ServerID]Server)
 	for name, note := range entries[NotesMap] {
 		if strings.Contains(name, "/") {
 			serverNotes[name] = note
-		} else if words := strings.Fields(note); len(words) == 3 {
+		} else if words := strings.Fields(note); len(words) == 3 || len(words) == 4 {
 			b := &Backend{Kind: Kind{Balance: words[0], HTTPCheck: words[1] != noPath}, Usual: Options(words[2]), Servers: map[string]Server{}}
+			if len(words) == 4 {
+				b.readSettingsNote(words[3])
+			}
 			if strings.HasPrefix(name, SparePrefix) {
 				s.spares[b.Kind] = append(s.spares[b.Kind], name)
 			} else if b.Kind.HTTPCheck {
@@ -181,6 +187,8 @@ func (s *State) Apply(c Command) {
 		server.Stranded = false
 	case SetWeight:
 		server.Weight = c.Server.Weight
+	case SetPort:
+		server.Address = c.Server.Address
 	case Enable, Retire:
 		server.Maint, server.Drain = c.Op == Retire, false
 	}

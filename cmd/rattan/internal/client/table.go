@@ -144,7 +144,9 @@ func taskCells(task *registryv1.Task) []string {
 		ports = append(ports, fmt.Sprint(port))
 	}
 	weight := ""
-	if task.Weight != nil {
+	if task.GetDrain() {
+		weight = "draining"
+	} else if task.Weight != nil {
 		weight = fmt.Sprint(task.GetWeight())
 	}
 	return []string{

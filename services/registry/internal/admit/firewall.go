@@ -36,6 +36,7 @@ func (t *txn) checkFirewalls() {
 }
 
 // affectedTasks returns those that were written, and those whose app may now have other ports in use.
+// The apps that were written come with them, for their TCP ports.
 func (t *txn) affectedTasks() (tasks []record.Message) {
 	ids, apps := map[string]bool{}, map[string]bool{}
 	for name := range t.touched {
@@ -54,6 +55,12 @@ func (t *txn) affectedTasks() (tasks []record.Message) {
 	for app := range apps {
 		for task := range t.TasksOf(app) {
 			ids[task.GetId()] = true
+		}
+	}
+	for _, name := range t.touchedNames(record.Apps) {
+		// One that only takes over a port, which this write has freed, must not stop it.
+		if app, before := t.App(name.ID), t.base.App(name.ID); app != nil && (before == nil || !SameSpec(before, app)) {
+			tasks = append(tasks, app)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(ids)) {

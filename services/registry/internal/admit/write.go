@@ -21,7 +21,7 @@ import (
 func Normalize(m record.Message) {
 	switch m := m.(type) {
 	case *registryv1.App:
-		m.Id, m.Status = record.AppID(m.GetId()), nil
+		m.Id, m.Status, m.YieldedPorts = record.AppID(m.GetId()), nil, nil
 	case *registryv1.Task:
 		m.App, m.Status = record.AppID(m.GetApp()), nil
 		if m.GetState() == registryv1.Task_STATE_UNSPECIFIED {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -13,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/rattan-dev/rattan/internal/auth"
 	"github.com/rattan-dev/rattan/internal/finding"
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/serving"
@@ -49,7 +51,7 @@ func Puts(ctx context.Context, validator validatorv1.ValidatorServiceClient, put
 				fmt.Sprintf("the record has %d bytes; the limit is %d", size, record.MaxSize), "make it smaller"))
 			continue
 		}
-		items = append(items, item{put: put, record: record.Wrap(put.Record), size: size})
+		items = append(items, item{put: put, record: record.Wrap(shown(ctx, put.Record)), size: size})
 	}
 	if err := judgeAll(ctx, validator, items); err != nil {
 		return errors.Join(ctx.Err(), fmt.Errorf("%w: %s", ErrValidator, status.Convert(err).Message()))
@@ -84,6 +86,22 @@ func judge(ctx context.Context, validator validatorv1.ValidatorServiceClient, it
 		}
 	}
 	return err
+}
+
+// shown keeps an editor's snippets from the validator, which trusts the registry and would have
+// HAProxy read them. Such a write is refused later, unless the snippet is the stored one.
+func shown(ctx context.Context, m record.Message) record.Message {
+	if role := auth.From(ctx).Role; role == auth.Admin || role == auth.Service {
+		return m
+	}
+	m = record.Without(m, "snippet")
+	if group, ok := m.(*registryv1.ProxyGroup); ok {
+		group.Listeners = slices.Clone(group.GetListeners())
+		for i, listener := range group.GetListeners() {
+			group.Listeners[i] = record.Without(listener, "snippet")
+		}
+	}
+	return m
 }
 
 func call(ctx context.Context, validator validatorv1.ValidatorServiceClient, request *validatorv1.ValidateRecordsRequest) (*validatorv1.ValidateRecordsResponse, error) {

@@ -74,8 +74,9 @@ func Findings(s *state.State, m record.Message) []*typesv1.Finding {
 	switch m := m.(type) {
 	case *registryv1.App:
 		findings = append(findings, appFindings(s, m)...)
+		findings = slices.Concat(findings, portFindings(s, m), settingsFindings(s, m))
 	case *registryv1.Task:
-		findings = append(findings, taskFindings(s, m)...)
+		findings = slices.Concat(findings, taskFindings(s, m), drainFindings(s, m))
 	case *registryv1.Acl:
 		findings = slices.Concat(findings, aclFindings(s, m), unservedShares(s, m), bypasses(s, m))
 	}

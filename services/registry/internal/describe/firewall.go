@@ -19,7 +19,7 @@ import (
 // MaxFlowFindings is the most flows of one firewall that a status or a refusal lists.
 const MaxFlowFindings = 20
 
-// Flows yields the flows through a firewall that go to a record: a task, a group or an ensemble.
+// Flows yields the flows through a firewall that go to a record: a task, an app, a group or an ensemble.
 // The firewall's own are all of them.
 func Flows(s *state.State, wall *firewall.Wall, m record.Message) iter.Seq[firewall.Flow] {
 	none := func(func(firewall.Flow) bool) {}
@@ -29,6 +29,8 @@ func Flows(s *state.State, wall *firewall.Wall, m record.Message) iter.Seq[firew
 	switch m := m.(type) {
 	case *registryv1.Task:
 		return taskFlows(s, wall, m)
+	case *registryv1.App:
+		return wall.ToTCPPorts(s.Group(wall.Record.GetGroup()), m)
 	case *registryv1.ProxyGroup:
 		if m.GetId() == wall.Record.GetGroup() {
 			return wall.ToListeners(m)
@@ -56,6 +58,11 @@ func Behind(s *state.State, wall *firewall.Wall) iter.Seq[record.Message] {
 	return func(yield func(record.Message) bool) {
 		target := s.Get(firewall.Target(wall.Record))
 		if _, isGroup := target.(*registryv1.ProxyGroup); target != nil && yield(target) && isGroup {
+			for app := range s.TCPApps() {
+				if !yield(app) {
+					return
+				}
+			}
 			s.From(record.Tasks, "")(yield)
 		}
 	}
@@ -94,6 +101,11 @@ func servedPorts(s *state.State, group *registryv1.ProxyGroup, app *registryv1.A
 	ports := []int{0}
 	if len(app.GetPorts()) < 2 {
 		return ports
+	}
+	for _, port := range routing.LiveTCPPorts(group, app) {
+		if port.Index > 0 {
+			ports = append(ports, port.Index)
+		}
 	}
 	for acl := range s.AclsOf(app.GetId()) {
 		for _, index := range routing.PortsUsed(acl, app) {
@@ -150,7 +162,8 @@ func ownFindings(s *state.State, fw *registryv1.Firewall) []*typesv1.Finding {
 			fmt.Sprintf("nothing is checked, since all addresses of %s are on loopback or are not behind the NSG", target), "see that vnet and guards hold them"))
 	}
 	for _, listener := range slices.Sorted(maps.Keys(fw.GetListenerClients())) {
-		if !slices.Contains(routing.ListenerNames(s.Group(fw.GetGroup())), listener) {
+		// A number stands for a TCP port, which may be named before an app has it.
+		if _, isPort := routing.ParsePort(listener); !isPort && !slices.Contains(routing.ListenerNames(s.Group(fw.GetGroup())), listener) {
 			findings = append(findings, finding.FirewallTargetMissing.Warning(finding.At{Record: name.String(), Field: "listenerClients." + listener},
 				fmt.Sprintf("%s has no such listener", target), "correct the name, or remove the entry"))
 		}

@@ -122,7 +122,7 @@ func refusalCode(f *typesv1.Finding) codes.Code {
 		return codes.PermissionDenied
 	case finding.EtagStale:
 		return codes.Aborted
-	case finding.RecordExists, finding.RouteConflict:
+	case finding.RecordExists, finding.RouteConflict, finding.TCPPortConflict:
 		return codes.AlreadyExists
 	case finding.RecordDerived, finding.RecordInUse, finding.RecordOwned, finding.RollLosesQuorum, finding.RollImpossible, finding.FirewallFlowBlocked:
 		return codes.FailedPrecondition

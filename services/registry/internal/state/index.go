@@ -69,6 +69,7 @@ func (s *State) index(m record.Message, present bool) {
 			change = 1
 		}
 		s.appsBySource.Set(m.GetSource(), s.AppsFrom(m.GetSource())+change)
+		s.indexPorts(m, present)
 	case *registryv1.Task:
 		s.tasksByApp.set(m.GetApp(), m.GetId(), present)
 	case *registryv1.Acl:

@@ -43,6 +43,7 @@ type State struct {
 	customClaims  index // custom ACLs by route
 	holders       index // derived ACLs by the slots that they hold
 	waiters       index // derived ACLs by the slots that they yield
+	tcpPorts      index // apps by the TCP ports that they ask for
 
 	appsBySource btree.Map[string, int]
 	defaultAcls  btree.Map[string, *routing.DefaultAcl]
@@ -61,6 +62,7 @@ func (s *State) Copy() *State {
 		tasksByApp: s.tasksByApp.copy(), aclsByApp: s.aclsByApp.copy(), holdsByRecord: s.holdsByRecord.copy(),
 		customClaims: s.customClaims.copy(), holders: s.holders.copy(), waiters: s.waiters.copy(), uses: s.uses.copy(),
 		appsBySource: *s.appsBySource.Copy(), defaultAcls: *s.defaultAcls.Copy(),
+		tcpPorts: s.tcpPorts.copy(),
 	}
 }
 

@@ -134,7 +134,12 @@ func (m *Model) Clear() {
 
 // forgetMetadata drops what no section depends on, and what is most of a record's memory.
 func forgetMetadata(r record.Message) record.Message {
-	return record.Without(r, "etag", "source", "create_time", "update_time", "env")
+	kept := record.Without(r, "etag", "source", "create_time", "update_time", "env")
+	if app, ok := r.(*registryv1.App); ok && app.GetEnv()[routing.TCPPortVariable] != "" {
+		slim, _ := kept.(*registryv1.App)
+		slim.Env = map[string]string{routing.TCPPortVariable: app.GetEnv()[routing.TCPPortVariable]}
+	}
+	return kept
 }
 
 func setOrDelete[M any](records map[string]*M, id string, m *M) {

@@ -123,6 +123,9 @@ func (m *Model) sections(group *registryv1.ProxyGroup, name record.Name) (sectio
 			for _, port := range m.portsInUse(group, app) {
 				sections = append(sections, haproxycfg.Backend(app, port, tasks))
 			}
+			for _, port := range routing.LiveTCPPorts(group, app) {
+				sections = append(sections, haproxycfg.TCPPort(group, app, port, tasks)...)
+			}
 		}
 	case record.Acls:
 		if acl := m.acls.byID[name.ID]; acl != nil {

@@ -28,6 +28,9 @@ func Origin(of registryv1.Acl_Origin) rendererv1.Route_Origin {
 func OfSections(group string, sections *section.Set) iter.Seq2[string, *rendererv1.Route] {
 	return func(yield func(string, *rendererv1.Route) bool) {
 		for s := range sections.All() {
+			if route := tcpRoute(group, s); route != nil && !yield(s.GetKey()+" "+Key(0), route) {
+				return
+			}
 			name, err := record.ParseName(s.GetRecord())
 			if err != nil || name.Kind != record.Acls {
 				continue

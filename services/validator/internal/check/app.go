@@ -26,6 +26,9 @@ func (r *report) checkApp(app *registryv1.App) {
 	if app.GetHealthCheck() != nil {
 		r.checkHealthCheck(app)
 	}
+	r.checkTCPServices(app)
+	r.checkSettings(app)
+	r.checkAppSnippet(app)
 }
 
 func (r *report) checkPorts(ports []*registryv1.Port) {

@@ -20,7 +20,7 @@ import (
 const maxWeight = 256
 
 func checkBackend(s *typesv1.Section, facts *haproxyv1.Backend) error {
-	if _, _, err := parseBackendName(facts.GetName()); err != nil {
+	if _, _, err := parseBackendName(strings.TrimPrefix(facts.GetName(), haproxycfg.TCPPrefix)); err != nil {
 		return err
 	}
 	if !slices.Contains(haproxycfg.Algorithms(), facts.GetBalance()) {
@@ -82,6 +82,9 @@ func isOptionValue(option, value string) bool {
 	switch option {
 	case "rise", "fall", "port":
 		n, err := strconv.ParseUint(value, 10, 16)
+		return err == nil && n > 0
+	case "minconn", "maxconn":
+		n, err := strconv.ParseUint(value, 10, 31)
 		return err == nil && n > 0
 	case "inter":
 		interval, err := time.ParseDuration(value)

@@ -66,6 +66,7 @@ func (c *Checker) conclude(ctx context.Context, reports []report, unchecked type
 		rules = append(rules, reports[i].trial.rules()...)
 	}
 	verdicts := c.haproxy.Check(ctx, rules)
+	c.trySnippets(ctx, reports, unchecked)
 	var results []*validatorv1.Result
 	for i := range reports {
 		r := &reports[i]

@@ -16,6 +16,8 @@ func (r *report) checkGroup(group *registryv1.ProxyGroup) {
 	r.checkTemplate(group)
 	r.checkListeners(group.GetListeners())
 	r.checkEdge(group)
+	r.checkServicePorts(group.GetServicePorts())
+	r.checkGroupSnippets(group)
 	for i, prefix := range group.GetApps().GetIdPrefixes() {
 		if prefix != "/" {
 			r.failText(record.CheckID(record.Apps, strings.TrimSuffix(prefix, "/")), finding.IDInvalid,
@@ -46,16 +48,10 @@ func (r *report) checkListeners(listeners []*registryv1.Listener) {
 			}
 		}
 		for j, earlier := range binds[:i] {
-			if err == nil && overlap(earlier, binds[i]) {
+			if err == nil && routing.Overlap(earlier, binds[i]) {
 				r.fail(finding.BindOverlaps, bindField, fmt.Sprintf("%s overlaps %s of listeners[%d]", binds[i], earlier, j), "choose another port or address")
 				break
 			}
 		}
 	}
-}
-
-// overlap relies on "[::]" being rendered as IPv6 only.
-func overlap(a, b netip.AddrPort) bool {
-	x, y := a.Addr().Unmap(), b.Addr().Unmap()
-	return a.Port() == b.Port() && x.Is4() == y.Is4() && (x == y || x.IsUnspecified() || y.IsUnspecified())
 }

@@ -27,6 +27,8 @@ type report struct {
 	omittedError bool
 	// trial is the expression that HAProxy has still to judge, if any.
 	trial *trial
+	// snippets are those that HAProxy has still to judge.
+	snippets []snippetTrial
 	// reading is set for a firewall that is valid.
 	reading *registryv1.FirewallReading
 }

@@ -56,7 +56,13 @@ func (r *report) checkFacts(s *typesv1.Section) error {
 	packed := s.GetFacts()
 	switch {
 	case packed.MessageIs((*haproxyv1.Backend)(nil)):
-		return withFacts(s, &haproxyv1.Backend{}, checkBackend)
+		return withFacts(s, &haproxyv1.Backend{}, r.checkBackendSection)
+	case packed.MessageIs((*haproxyv1.Snippet)(nil)):
+		return withFacts(s, &haproxyv1.Snippet{}, r.checkSnippetSection)
+	case packed.MessageIs((*haproxyv1.Frontend)(nil)) && strings.HasPrefix(s.GetKey(), haproxycfg.TCPKeys):
+		return withFacts(s, &haproxyv1.Frontend{}, checkTCPFrontend)
+	case packed.MessageIs((*haproxyv1.MapEntry)(nil)) && strings.HasPrefix(s.GetFile(), haproxycfg.TCPMaps):
+		return withFacts(s, &haproxyv1.MapEntry{}, checkTCPSource)
 	case packed.MessageIs((*haproxyv1.MapEntry)(nil)):
 		return withFacts(s, &haproxyv1.MapEntry{}, checkMapEntry)
 	case packed.MessageIs((*haproxyv1.Frontend)(nil)):

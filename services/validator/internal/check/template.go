@@ -34,6 +34,17 @@ func (r *report) checkTemplate(group *registryv1.ProxyGroup) {
 	if group.GetMaxConnections() != 0 {
 		r.warn(finding.TemplateOverrides, "maxConnections", overridden, fix)
 	}
+	if group.GetServicePorts() != nil {
+		r.warn(finding.TemplateOverrides, "servicePorts", overridden, fix)
+	}
+	if group.GetSnippet() != "" {
+		r.warn(finding.TemplateOverrides, "snippet", overridden, fix)
+	}
+	for i, listener := range group.GetListeners() {
+		if listener.GetSnippet() != "" {
+			r.warn(finding.TemplateOverrides, item("listeners", i)+".snippet", overridden, fix)
+		}
+	}
 }
 
 // waiveTrial leaves an expression to whoever reads the file, which need not be HAProxy. It must

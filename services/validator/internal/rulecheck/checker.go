@@ -6,9 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -163,33 +161,7 @@ func isRefusal(err error) bool {
 }
 
 func (c *Checker) run(ctx context.Context, jobs []*job) (remarks, error) {
-	program, err := haproxyexec.Find(c.program)
-	if err != nil {
-		return remarks{}, err
-	}
-	if err := c.running.Acquire(ctx, 1); err != nil {
-		return remarks{}, err
-	}
-	defer c.running.Release(1)
-
-	dir, err := os.MkdirTemp("", "rattan-check-")
-	if err != nil {
-		return remarks{}, err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	path, err := filepath.Abs(filepath.Join(dir, haproxycfg.ConfigFile))
-	if err != nil {
-		return remarks{}, err
-	}
 	config := newScaffold(jobs)
-	if err := os.WriteFile(path, config.text.Bytes(), 0o600); err != nil {
-		return remarks{}, err
-	}
-	if err := os.WriteFile(filepath.Join(dir, haproxycfg.PolicyMap), nil, 0o600); err != nil {
-		return remarks{}, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, runTimeout)
-	defer cancel()
-	output, err := haproxyexec.Check(ctx, program, path)
+	output, path, err := c.runFiles(ctx, map[string]string{haproxycfg.ConfigFile: config.text.String(), haproxycfg.PolicyMap: ""})
 	return config.read(output, path), err
 }

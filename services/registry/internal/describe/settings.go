@@ -1,0 +1,85 @@
+package describe
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rattan-dev/rattan/internal/finding"
+	"github.com/rattan-dev/rattan/internal/haproxycfg"
+	"github.com/rattan-dev/rattan/internal/record"
+	"github.com/rattan-dev/rattan/internal/routing"
+	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
+	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
+	"github.com/rattan-dev/rattan/services/registry/internal/state"
+)
+
+// maxNeighbours bounds the routes that are searched for another app with the same cookie.
+const maxNeighbours = 200
+
+func settingsFindings(s *state.State, app *registryv1.App) []*typesv1.Finding {
+	var fields []string
+	set := func(field string, is bool) {
+		if is {
+			fields = append(fields, field)
+		}
+	}
+	set("sticky", app.GetSticky() != nil)
+	set("timeouts", app.GetTimeouts() != nil)
+	set("retries", app.Retries != nil)
+	set("maxConnectionsPerTask", app.GetMaxConnectionsPerTask() > 0)
+	set("snippet", app.GetSnippet() != "")
+	for _, service := range routing.TCPServices(app) {
+		set(service.Field, service.Spec != nil && len(service.Spec.GetGroups()) == 0)
+	}
+	return slices.Concat(unusedByTemplates(s, app, record.NameOf(app), fields...), sharedCookie(s, app))
+}
+
+// unusedByTemplates warns of the fields of an app, or of one of its tasks, that a template cannot see.
+func unusedByTemplates(s *state.State, app *registryv1.App, name record.Name, fields ...string) (findings []*typesv1.Finding) {
+	if len(fields) == 0 {
+		return nil
+	}
+	for group := range s.Groups() {
+		if group.GetTemplate() != "" && routing.Serves(group, app.GetId(), app) {
+			f := finding.TemplateOverrides.Warning(finding.At{Record: name.String(), Field: fields[0]},
+				fmt.Sprintf("the template of the group %s writes the whole config, and does not see %s", group.GetId(), strings.Join(fields, ", ")),
+				"have the template do the same, or keep the app out of that group")
+			f.RelatedRecords = []string{record.NameOf(group).String()}
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
+func drainFindings(s *state.State, task *registryv1.Task) []*typesv1.Finding {
+	if !task.GetDrain() {
+		return nil
+	}
+	return unusedByTemplates(s, s.App(task.GetApp()), record.NameOf(task), "drain")
+}
+
+// sharedCookie finds another sticky app on one of an app's hosts, for which a browser keeps the same cookie.
+func sharedCookie(s *state.State, app *registryv1.App) []*typesv1.Finding {
+	cookie, searched := haproxycfg.CookieOf(app), 0
+	if cookie == "" {
+		return nil
+	}
+	for acl := range s.AclsOf(app.GetId()) {
+		for _, route := range routing.Routes(acl) {
+			for use := range s.UsesBelow(route.Host, "") {
+				if searched++; searched > maxNeighbours {
+					return nil
+				}
+				if other := s.App(use.Acl.GetApp()); other.GetId() != app.GetId() && haproxycfg.CookieOf(other) == cookie {
+					f := finding.CookieShared.Warning(finding.At{Record: record.NameOf(app).String(), Field: "sticky.cookie"},
+						fmt.Sprintf("%s sets the cookie %s on the same host, so a visit to one app ends the session with the other", record.NameOf(other), cookie),
+						"give one of them another sticky.cookie")
+					f.RelatedRecords = []string{record.NameOf(other).String()}
+					return []*typesv1.Finding{f}
+				}
+			}
+		}
+	}
+	return nil
+}
