@@ -1,14 +1,18 @@
 package haproxy
 
 import (
+	"cmp"
+	"encoding/csv"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/rattan-dev/rattan/internal/haproxycfg"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
@@ -26,6 +30,12 @@ func (r *rig) running() string {
 	for line := range strings.Lines(r.admin("show map routes/http.map")) {
 		lines = append(lines, strings.Join(strings.Fields(line)[1:], " "))
 	}
+	settings := map[string]string{}
+	rows, _ := csv.NewReader(strings.NewReader(r.admin("show stat -1 4 -1"))).ReadAll()
+	for _, row := range rows {
+		limit, cookie := row[slices.Index(rows[0], "slim")], row[slices.Index(rows[0], "cookie")]
+		settings[row[0]+"/"+row[1]] = fmt.Sprintf("limit %s sticky %t", cmp.Or(limit, "0"), cookie != "")
+	}
 	for line := range strings.Lines(r.admin("show servers state")) {
 		if words := strings.Fields(line); len(words) > 18 && words[0] != "#" && words[6] == "0" && words[4] != "0.0.0.0" {
 			backend := words[1]
@@ -34,7 +44,7 @@ func (r *rig) running() string {
 			}
 			name, _, _ := strings.Cut(words[3], "::")
 			checking := words[13] == "6" || words[13] == "7"
-			lines = append(lines, fmt.Sprintf("%s %s %s:%s weight %s checked %t", backend, name, words[4], words[18], words[7], checking))
+			lines = append(lines, fmt.Sprintf("%s %s %s:%s weight %s checked %t %s", backend, name, words[4], words[18], words[7], checking, settings[words[1]+"/"+words[3]]))
 		}
 	}
 	slices.Sort(lines)
@@ -119,13 +129,28 @@ func randomApp(random *rand.Rand, name string, at []netip.AddrPort) (app *regist
 		{HealthCheck: &registryv1.HealthCheck{}}, {HealthCheck: &registryv1.HealthCheck{Fall: 5}},
 	}[random.IntN(7)]
 	app.Id = "/" + name
+	switch random.IntN(12) {
+	case 0, 1:
+		app.Sticky = &registryv1.Sticky{}
+	case 2, 3:
+		app.Timeouts = &registryv1.AppTimeouts{Server: durationpb.New(time.Duration(1+random.IntN(2)) * time.Hour)}
+	case 4:
+		app.MaxConnectionsPerTask = 1 + random.Uint32N(2)
+	case 5:
+		if name == "a0" {
+			app.Retries = proto.Uint32(1)
+		}
+	}
 	for i := range 3 {
 		if random.IntN(3) > 0 {
 			address, weight := at[random.IntN(len(at))], 50*random.Uint32N(3)
 			t := task(fmt.Sprint("t", i), address)
-			t.Weight = proto.Uint32(weight)
+			if t.Weight, t.Drain = proto.Uint32(weight), random.IntN(8) == 0; t.GetDrain() {
+				weight = 0
+			}
 			tasks = append(tasks, t)
-			lines = append(lines, fmt.Sprintf("app:%s t%d %s weight %d checked %t", name, i, address, weight, app.GetHealthCheck() != nil))
+			lines = append(lines, fmt.Sprintf("app:%s t%d %s weight %d checked %t limit %d sticky %t", name, i, address, weight,
+				app.GetHealthCheck() != nil, app.GetMaxConnectionsPerTask(), app.GetSticky() != nil))
 		}
 	}
 	return app, tasks, lines

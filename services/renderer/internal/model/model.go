@@ -104,7 +104,7 @@ func (m *Model) Set(name record.Name, r record.Message) {
 		acl, _ := r.(*registryv1.Acl)
 		m.dirty[name] = true
 		for _, app := range m.acls.set(name.ID, acl, routing.Apps) {
-			if len(m.apps[app].GetPorts()) > 1 {
+			if len(m.apps[app].GetPorts()) > 1 || len(routing.TCPServices(m.apps[app])) > 0 {
 				m.dirty[record.Apps.Name(app)] = true
 			}
 		}

@@ -138,11 +138,13 @@ func (m *Model) sections(group *registryv1.ProxyGroup, name record.Name) (sectio
 	return sections
 }
 
-// portsInUse returns the ports that get a backend. The first always does, so that its tasks are
-// checked and ready before any route points to it.
+// portsInUse returns the ports that get a backend. The first does unless it is a TCP port, so that
+// its tasks are checked and ready before any route points to it.
 func (m *Model) portsInUse(group *registryv1.ProxyGroup, app *registryv1.App) []int {
 	ports := []int{0}
-	if len(app.GetPorts()) < 2 {
+	if tcp := routing.TCPPorts(group, app); len(tcp) > 0 && tcp[0].Index == 0 {
+		ports = nil
+	} else if len(app.GetPorts()) < 2 {
 		return ports
 	}
 	for _, acl := range m.acls.byApp[app.GetId()] {
