@@ -80,7 +80,7 @@ func TCPPort(group *registryv1.ProxyGroup, app *registryv1.App, port routing.TCP
 // TCPFrontendText spells the directives of a TCP port's frontend.
 func TCPFrontendText(bind netip.AddrPort, facts *haproxyv1.Frontend) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "frontend %s\n  mode tcp\n  bind %s", TCPFrontendName(bind), bind)
+	fmt.Fprintf(&text, "frontend %s\n  mode tcp\n  no option idle-close-on-response\n  bind %s", TCPFrontendName(bind), bind)
 	if bind.Addr().Is6() && bind.Addr().IsUnspecified() {
 		text.WriteString(" v6only")
 	}
