@@ -24,9 +24,6 @@ const (
 	TCPKeys = "2-tcp/"
 	// TCPMaps starts the name of each map of a port's clients.
 	TCPMaps = "tcp/"
-
-	// rangesPerLine stays below the 64 words of a line.
-	rangesPerLine = 32
 )
 
 // TCPKey is the key of the section that opens a TCP port.

@@ -122,7 +122,7 @@ func TestTCPPortChangesLiveAndKeepsItsConnections(t *testing.T) {
 	r.wantReloads(1)
 	fmt.Fprint(open, "x")
 	r.wantByte(open, "x")
-	if log := r.file("haproxy.log"); strings.Contains(log, "response' ignored") {
+	if log := r.file("haproxy.log"); strings.Contains(log, "ignored") {
 		t.Errorf("HAProxy warns:\n%.1000s", log)
 	}
 }

@@ -43,7 +43,7 @@ func (p *planner) divert(name string, facts *haproxyv1.Backend) {
 	if own && len(targets) > 0 && !mayGoDirect(facts) || own && stillServes(running, slices.Concat(targets, draining)) {
 		return
 	}
-	if len(targets) == 0 || !mayGoDirect(facts) && (running == nil || running.Kind.Balance != Direct) {
+	if len(targets) == 0 || !mayGoDirect(facts) {
 		p.put(&p.Drain, name, moved, nowhere)
 		return
 	}
@@ -62,7 +62,7 @@ func (p *planner) divert(name string, facts *haproxyv1.Backend) {
 // the worker keeps the servers that it has, and tries another where one is gone.
 func mayGoDirect(facts *haproxyv1.Backend) bool {
 	// A snippet may be what keeps some requests out.
-	return facts.GetSettings().GetSnippet() == ""
+	return facts.GetSettings().GetSnippet() == "" && haproxycfg.IsPlainHTTP(facts)
 }
 
 func spellDirect(target netip.AddrPort) string {
