@@ -183,7 +183,10 @@ func TestCertificatesAreChosenBySNIAndChangeWithoutAReload(t *testing.T) {
 	wild := e.issue("wild", "*.example.com")
 	rsa := certstest.Issue(certstest.Spec{Name: "rsa", Hosts: []string{"rsa.example.com", "shop.example.com"}, Key: certstest.RSAKey(), Issuer: e.issuer})
 	edwards := certstest.Issue(certstest.Spec{Name: "edwards", Hosts: []string{"ed.example.com"}, Key: edwardsKey, Issuer: e.issuer})
-	e.Apply(wild.Manifest("wild"))
+	chainFile, keyFile := filepath.Join(t.TempDir(), "fullchain.pem"), filepath.Join(t.TempDir(), "privkey.pem")
+	harness.Check(t, errors.Join(os.WriteFile(chainFile, []byte(wild.Chain()), 0o600), os.WriteFile(keyFile, []byte(wild.KeyPEM()), 0o600)))
+	e.CLI("", "import", "certificate", "wild", chainFile, keyFile, "--groups", "default", "--wait")
+	contains(t, e.CLI("", "import", "certificate", "wild", keyFile, chainFile), "unchanged")
 	e.serves("wild", "rsa.example.com")
 	e.Apply(rsa.Manifest("team/rsa"), edwards.Manifest("team/ed"), e.group("", "defaultCertificate: team/ed"))
 	choices := func() {

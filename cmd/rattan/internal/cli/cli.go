@@ -70,7 +70,7 @@ func newRoot(getenv func(string) string) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addGroup(root, "Clients", append(client.Commands(), offline.ImportCommand(client.ImportBambooCommand(getenv)))...)
+	addGroup(root, "Clients", append(client.Commands(), offline.ImportCommand(client.ImportBambooCommand(getenv), client.ImportCertificateCommand()))...)
 	addGroup(root, "Credentials", accessCommands()...)
 	addGroup(root, "Files, with no server", offline.Commands(getenv)...)
 	addGroup(root, "Servers", serveCommand(), devCommand(getenv), agentCommand(), bambooCommand(getenv))

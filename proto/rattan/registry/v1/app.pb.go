@@ -209,7 +209,7 @@ const (
 	HealthCheck_PROTOCOL_UNSPECIFIED HealthCheck_Protocol = 0
 	// A GET that must be answered with 2xx or 3xx.
 	HealthCheck_PROTOCOL_HTTP HealthCheck_Protocol = 1
-	// The same over TLS. The task's certificate is not verified.
+	// The same over TLS. The task's certificate is verified only if the port has tls.
 	HealthCheck_PROTOCOL_HTTPS HealthCheck_Protocol = 2
 	// A connection that must be accepted.
 	HealthCheck_PROTOCOL_TCP HealthCheck_Protocol = 3
