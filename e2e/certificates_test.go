@@ -217,6 +217,7 @@ func TestCertificatesAreChosenBySNIAndChangeWithoutAReload(t *testing.T) {
 	e.keysOnDisk(map[*certstest.Issued]bool{longer: false, rsa: true})
 
 	t.Log("changes by hand do not last")
+	same(t, "whether the agent has found something to repair", strings.Contains(e.Agent.Output(), "repairing"), false)
 	files, _ := filepath.Glob(filepath.Join(e.HAProxy.Dir, "rattan-certs", "wild.*.pem"))
 	file := "rattan-certs/" + filepath.Base(files[0])
 	harness.Check(t, os.Chmod(files[0], 0o644)) //nolint:gosec // For the audit to find.

@@ -162,6 +162,7 @@ func TestTasksAreSpokenToAsTheirPortsSayAndToldWhoTheClientIs(t *testing.T) {
 		appWithPort("both-tls", "{protocol: grpc, "+verified+"}", fmt.Sprintf(checkOn, "https", innerPort), grpcsPort),
 		appWithPort("v1", "{proxyProtocol: v1}", httpCheck, tellerPort),
 		appWithPort("v2", "{proxyProtocol: v2}", httpCheck, tellerPort),
+		`{kind: App, id: /idle, ports: [{tls: {ca: `+fmt.Sprintf("%q", e.issuer.PEM())+`}}]}`,
 		appWithPort("socket", "", "", startRawTask(t, echoWebSocket)),
 	)
 	same(t, "the worker", e.HAProxy.Worker(), worker)
@@ -239,4 +240,5 @@ func TestTasksAreSpokenToAsTheirPortsSayAndToldWhoTheClientIs(t *testing.T) {
 	fmt.Fprint(socket, "after a reload\n")
 	echo, _ := frames.ReadString('\n')
 	same(t, "the WebSocket's echo", echo, "after a reload\n")
+	same(t, "whether the agent found something to repair", strings.Contains(e.Agent.Output(), "repairing"), false)
 }

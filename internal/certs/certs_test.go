@@ -93,6 +93,8 @@ func TestWhatCannotBeServedIsRefusedByItsCause(t *testing.T) {
 		{good.PEM() + strings.ReplaceAll(good.KeyPEM(), "PRIVATE", "RSA PRIVATE"), finding.CertificateInvalid, "the key is damaged"},
 		{good.PEM() + block("OPENSSH PRIVATE KEY", []byte{1}), finding.CertificateInvalid, "is not RSA"},
 		{block("CERTIFICATE REQUEST", []byte{1}) + good.KeyPEM(), finding.CertificateInvalid, "certificate request"},
+		{strings.Repeat(good.PEM(), 257), finding.CertificateInvalid, "257 PEM blocks"},
+		{block("PRIVATE KEY", make([]byte, 5001)), finding.CertificateInvalid, "larger than"},
 		{whole(spec{Key: short}), finding.CertificateWeak, "1024 bits"},
 		{whole(spec{Key: small}), finding.CertificateWeak, "P-224"},
 		{whole(spec{Name: "old", Issuer: root, Signature: x509.SHA1WithRSA}), finding.CertificateWeak, "SHA1"},

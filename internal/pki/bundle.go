@@ -11,6 +11,12 @@ import (
 	"strings"
 )
 
+const (
+	mostBlocks = 256
+	// mostKeyBytes has room for RSA of 8192 bits. Checking a key takes time that grows with its cube.
+	mostKeyBytes = 5000
+)
+
 // ErrEncryptedKey means that a key needs a passphrase.
 var ErrEncryptedKey = errors.New("the key is encrypted with a passphrase")
 
@@ -29,6 +35,9 @@ func ParseBundle(text string) (Bundle, error) {
 	unread := bytes.Count(rest, []byte(blockStart))
 	if unread == 0 && len(rest) > 0 {
 		return Bundle{}, errors.New("it has no PEM block, which starts with a line of five hyphens and BEGIN")
+	}
+	if unread > mostBlocks {
+		return Bundle{}, fmt.Errorf("it has %d PEM blocks; the limit is %d", unread, mostBlocks)
 	}
 	for number := 1; ; number++ {
 		var block *pem.Block
@@ -72,6 +81,8 @@ func parseKey(block *pem.Block) (crypto.Signer, error) {
 	switch form := strings.TrimSuffix(block.Type, keyBlock); {
 	case form == "ENCRYPTED " || block.Headers["DEK-Info"] != "":
 		return nil, ErrEncryptedKey
+	case len(block.Bytes) > mostKeyBytes:
+		return nil, errors.New("the key is larger than one of RSA with 8192 bits")
 	case form == "":
 		key, err = x509.ParsePKCS8PrivateKey(block.Bytes)
 	case form == "RSA ":

@@ -78,7 +78,7 @@ func (w *worker) connect(ctx context.Context) error {
 
 // Do implements cli.Worker.
 func (w *worker) Do(ctx context.Context, commands []string, line func(int, string)) error {
-	if slices.ContainsFunc(commands, func(command string) bool { return strings.Contains(command, " ssl ") }) {
+	if w.sslTurn != nil && slices.ContainsFunc(commands, func(command string) bool { return strings.Contains(command, " ssl ") }) {
 		w.sslTurn.Lock()
 		defer w.sslTurn.Unlock()
 	}

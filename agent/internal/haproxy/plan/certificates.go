@@ -138,7 +138,8 @@ func (p *planner) certificate(c *Certificate) {
 // authorities loads the file that a backend's servers name, and reports whether they can be added.
 // It stays until the next reload, since it is no secret and retired servers still use it.
 func (p *planner) authorities(name string, facts *haproxyv1.Backend) bool {
-	if facts.GetAuthorities() == "" {
+	// HAProxy itself loads only the files that some server names.
+	if facts.GetAuthorities() == "" || len(facts.GetServers()) == 0 {
 		return true
 	}
 	file := haproxycfg.AuthoritiesFile(facts.GetAuthorities())

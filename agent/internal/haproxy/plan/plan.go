@@ -150,6 +150,7 @@ func (p *planner) backend(name string, facts *haproxyv1.Backend) {
 	home := ""
 	if facts != nil {
 		if !p.authorities(name, facts) {
+			p.visited[current] = true // It keeps the servers that it has.
 			return
 		}
 		if home = p.place(name, facts); home == "" {
