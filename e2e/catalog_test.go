@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -35,6 +36,17 @@ func awaitAnswers(t *testing.T, c *harness.Cluster, host, path string, want ...s
 		}
 		if got := slices.Sorted(maps.Keys(answers)); !slices.Equal(got, want) {
 			return fmt.Errorf("%s%s is answered by %q, not %q", host, path, got, want)
+		}
+		return nil
+	})
+}
+
+// awaitGone waits until a command's output lacks a text.
+func awaitGone(t *testing.T, c *harness.Cluster, text string, args ...string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if output := c.CLI("", args...); strings.Contains(output, text) {
+			return errors.New(output)
 		}
 		return nil
 	})
@@ -91,6 +103,7 @@ func TestTrafficFollowsANomadJob(t *testing.T) {
 		outlast(t, c, relay, func() { setRights(`node { policy = "read" }`) }, func() { setRights(catalogtest.NomadRead) })
 		scale(2)
 		awaitAnswers(t, c, host, "/", "web-0", "web-1")
+		awaitGone(t, c, "stopping", "get", "tasks")
 
 		// A namespace that is new, with two services of which one has the default ACL.
 		_, err = nomad.Namespaces().Register(&nomadapi.Namespace{Name: "team"}, nil)
@@ -102,11 +115,31 @@ func TestTrafficFollowsANomadJob(t *testing.T) {
 		awaitAnswers(t, c, "plain.example.com", "/", "team-0")
 		contains(t, c.CLI("", "get", "apps"), "/team/web", "/team/plain")
 
+		// A token that loses one namespace, and a registry that starts with it, remove nothing.
+		setRights(strings.Replace(catalogtest.NomadRead, "*", "default", 1))
+		awaitCLI(t, c, "SERVICE_DENIED", "get", "app", "/team/plain")
+		tasks := c.CLI("", "get", "tasks", "--app", "/web", "-o", "json")
+		c.Server("registry").Restart()
+		c.AwaitReady()
+		awaitSource(t, c, registryv1.Source_STATE_CURRENT, 0)
+		c.AwaitLive()
+		awaitAnswers(t, c, "plain.example.com", "/", "team-0")
+		if after := c.CLI("", "get", "tasks", "--app", "/web", "-o", "json"); after != tasks {
+			t.Errorf("a restart changed the tasks from\n%s\nto\n%s", tasks, after)
+		}
+		setRights(catalogtest.NomadRead)
+		awaitGone(t, c, "SERVICE_DENIED", "get", "app", "/team/plain")
+
+		relay.Take()
 		browser := harness.Browser{Proxy: c.Proxy}
 		failing, err := browser.Get(host, "/fail")
 		browser.Close()
 		harness.Check(t, err)
 		awaitAnswers(t, c, host, "/", map[string]string{"web-0": "web-1", "web-1": "web-0"}[failing])
+		requests, _ := relay.Take()
+		if slices.Contains(requests, "/v1/service/plain") || !slices.Contains(requests, "/v1/service/web") {
+			t.Errorf("a check of one service led to %q", requests)
+		}
 
 		// Two of three apps go, and nobody has to confirm it.
 		_, _, err = nomad.Jobs().Deregister("web", false, &nomadapi.WriteOptions{Namespace: "team"})

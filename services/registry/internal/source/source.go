@@ -32,7 +32,8 @@ type Sink interface {
 	Update(ctx context.Context, apps []App, removed []string) error
 	// Stale says that the orchestrator cannot be read. The next Replace or Update ends that.
 	Stale(cause error)
-	// Stored returns the source's apps in the registry, by the ids that it gave them.
+	// Stored returns the source's apps in the registry, by the ids that it gave them. Any
+	// goroutine may call it.
 	Stored() map[string]*registryv1.App
 }
 

@@ -1,6 +1,7 @@
 package marathon
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -45,6 +46,8 @@ type follower struct {
 	wantFull bool
 	full     *fullRead
 	fullDone chan *fullRead
+	// sweep is a full read that has ended, and goes to the sink in steps.
+	sweep    *fullRead
 	nextFull *time.Timer
 	retry    *backoff.ExponentialBackOff
 }
@@ -67,6 +70,11 @@ type fullRead struct {
 
 	list listing
 	err  error
+
+	// For a sweep: the apps that are left, the stored ones that the list lacks, and whether it has
+	// found a change that was not expected.
+	unswept, unlisted []string
+	unannounced       bool
 }
 
 func newFollower(s *Source, events *eventStream, sink source.Sink) *follower {
@@ -97,6 +105,8 @@ func (f *follower) run(ctx context.Context) {
 			f.finishApps(ctx, read)
 		case read := <-f.fullDone:
 			f.finishFull(ctx, read)
+		case <-f.sweepDue():
+			f.stepSweep(ctx)
 		}
 	}
 }
@@ -153,9 +163,10 @@ func (f *follower) startFull(ctx context.Context, routine bool) {
 	f.nextFull.Stop()
 	f.restartAppReads()
 	read := &fullRead{routine: routine, meanwhile: map[string]*app{}}
-	f.full, f.wantFull = read, false
+	f.full, f.sweep, f.wantFull = read, nil, false
 	f.reads.Go(func() {
 		read.list, read.err = f.client.readAll(ctx)
+		read.prepareSweep(f.sink)
 		f.fullDone <- read
 	})
 }
@@ -179,8 +190,8 @@ func (f *follower) finishApps(ctx context.Context, first *appRead) {
 			f.wantFull = true
 			continue
 		}
-		if f.full != nil {
-			f.full.meanwhile[read.id] = read.app
+		if full := cmp.Or(f.full, f.sweep); full != nil {
+			full.meanwhile[read.id] = read.app
 		}
 		if read.app != nil {
 			apps = append(apps, f.remember(read.app))
@@ -205,6 +216,10 @@ func (f *follower) finishFull(ctx context.Context, read *fullRead) {
 		return
 	}
 	f.restartAppReads()
+	if f.canSweep(read) {
+		f.sweep = read
+		return
+	}
 	apps, unannounced := f.absorb(read)
 	var err error
 	if read.list.nameless == 0 {
@@ -264,7 +279,7 @@ func (f *follower) fail(ctx context.Context, cause error) {
 		return
 	}
 	f.sink.Stale(cause)
-	f.current = false
+	f.current, f.sweep = false, nil
 	f.restartAppReads()
 	if f.full == nil {
 		f.wantFull = false

@@ -271,3 +271,35 @@ func TestOutdatedTasksAreReachedAsTheirOwnVersionSays(t *testing.T) {
 	h.expectHistory("/a", "new running 127.0.9.1:80 127.0.9.1:81, old running agent:31001")
 	equal(t, "reads of the past version", 1, marathon.Calls().Versions)
 }
+
+func TestARoutineReadOfManyAppsGoesToTheSinkInSteps(t *testing.T) {
+	t.Parallel()
+	marathon := startMarathon(t)
+	for i := range 4 * sweepStep {
+		marathon.SetApp(appOn(fmt.Sprint("/a", i), 1))
+	}
+	delay := &delayer{marathon: marathon}
+	h := follow(t, at(serve(t, delay.ServeHTTP)), polling)
+	awaitReads := func() {
+		before := marathon.Calls().Lists
+		h.until("more full reads", func() bool { return marathon.Streams() == 1 && marathon.Calls().Lists >= before+3 })
+	}
+	awaitReads()
+	awaitReads()
+	replaces := h.fullReads()
+
+	// The list that is held back has the old port, and must not undo the event.
+	release := delay.hold("/v2/apps", func() {})
+	marathon.SetApp(appOn("/a7", 2))
+	h.expect("/a7", on(2))
+	release()
+	awaitReads()
+	h.expectHistory("/a7", on(1), on(2))
+	equal(t, "whole reports", replaces, h.fullReads())
+	h.until("steps of the right size", func() bool { return h.largestUpdate == sweepStep })
+
+	marathon.Quietly(func() { marathon.SetApp(appOn("/a8", 3)) })
+	h.expect("/a8", on(3))
+	marathon.Quietly(func() { marathon.RemoveApp("/a9") })
+	h.expect("/a9", "gone")
+}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rattan-dev/rattan/internal/marathontest"
 	"github.com/rattan-dev/rattan/internal/serving/servingtest"
+	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	"github.com/rattan-dev/rattan/services/registry/internal/source"
 )
 
@@ -25,6 +26,8 @@ type memorySink struct {
 	stale    error
 	replaces int
 	refusals int
+	// largestUpdate is the most apps that one Update has had.
+	largestUpdate int
 }
 
 func (s *memorySink) Replace(_ context.Context, apps []source.App) error {
@@ -47,7 +50,18 @@ func (s *memorySink) Replace(_ context.Context, apps []source.App) error {
 func (s *memorySink) Update(_ context.Context, apps []source.App, removed []string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.largestUpdate = max(s.largestUpdate, len(apps))
 	return s.write(apps, removed)
+}
+
+func (s *memorySink) Stored() map[string]*registryv1.App {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stored := map[string]*registryv1.App{}
+	for id, app := range s.apps {
+		stored[id] = app.App
+	}
+	return stored
 }
 
 func (s *memorySink) write(apps []source.App, removed []string) error {
