@@ -1,4 +1,4 @@
-# Two instances of a Consul service that Rattan routes by their tags. See docs/consul.md.
+# Two instances of a Consul service that Rattan routes by their tags. See docs/nomad-consul.md.
 # They expect web servers on the ports 9001 and 9002.
 #
 #   consul services register examples/orchestrators/shop.consul.hcl

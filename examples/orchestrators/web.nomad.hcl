@@ -1,4 +1,4 @@
-# A Nomad job that Rattan routes by its tags. See docs/nomad.md.
+# A Nomad job that Rattan routes by its tags. See docs/nomad-consul.md.
 #
 #   nomad job run examples/orchestrators/web.nomad.hcl
 #   curl -H 'Host: web.example.com' http://127.0.0.1:8080/
