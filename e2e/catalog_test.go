@@ -75,7 +75,8 @@ func TestTrafficFollowsANomadJob(t *testing.T) {
 		nomad := catalogtest.StartNomad(t)
 		token, setRights := nomad.Token("rattan", catalogtest.NomadRead)
 		relay := catalogtest.StartRelay(t, nomad.URL)
-		c := harness.StartCluster(t, harness.Options{Binary: binary, RegistryFlags: []string{"--nomad", relay.URL, "--nomad-token", token}})
+		flags := []string{"--nomad", relay.URL, "--nomad-token", token, "--nomad-resync", "2s"}
+		c := harness.StartCluster(t, harness.Options{Binary: binary, RegistryFlags: flags})
 		c.Apply(c.Group())
 		awaitSource(t, c, registryv1.Source_STATE_CURRENT, 0)
 		worker := c.HAProxy.Worker()
