@@ -249,7 +249,7 @@ func TestCertificatesAreChosenBySNIAndChangeWithoutAReload(t *testing.T) {
 	contains(t, e.CLI(replies, "apply", "-f", "-"), "unchanged")
 	diff, _ := e.TryCLI(first.Manifest("shop"), "diff", "-f", "-")
 	replies += diff + e.CLI("", "render", "group", "default") + e.CLI("", "history", "-o", "json") + e.CLI("", "get", "certificates")
-	contains(t, replies, "+++ new/certificates/shop", "# certificates/wild: *.example.com", "Ed25519")
+	contains(t, replies, "+++ new/certificates/shop", "pem: |\n", "# certificates/wild: *.example.com", "Ed25519")
 	for _, process := range append(e.Servers, e.Agent) {
 		replies += process.Output()
 	}

@@ -14,6 +14,8 @@ func examples() map[string]example {
 		"beta.yaml":           {check: checkBetaExample},
 		"ensemble.yaml":       {check: checkEnsembleExample},
 		"firewall.yaml":       {check: checkFirewallExample, elsewhere: true},
+		"grpc.yaml":           {before: serveGRPCExample, check: checkGRPCExample},
+		"https.yaml":          {check: checkHTTPSExample},
 		"internal.yaml":       {check: checkInternalExample},
 		"ports.yaml":          {check: checkPortsExample},
 		"shop.yaml":           {check: checkShopExample},

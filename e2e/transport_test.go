@@ -235,7 +235,13 @@ func TestTasksAreSpokenToAsTheirPortsSayAndToldWhoTheClientIs(t *testing.T) {
 	e.Agent.Restart()
 	e.AwaitLive()
 	same(t, "the worker after the agent was killed", e.HAProxy.Worker(), worker)
-	e.Apply(e.group(listeners, "timeouts: {connect: 4s}"))
+	e.Apply(
+		appWithPort("tcp-v2", "{tcp: {port: 18090}, proxyProtocol: v2}", "", tellerPort),
+		appWithPort("tcp-tls", "{tcp: {port: 18091}, "+verified+"}", "", innerPort),
+	)
+	same(t, "the PROXY protocol on a TCP port", askOn(dialFrom(t, "127.0.8.1", e.IP+":18090"), "any", ""), "v2 127.0.8.1||||||")
+	same(t, "TLS behind a TCP port", askOn(dialFrom(t, "127.0.8.1", e.IP+":18091"), "any", ""), "HTTP/1.1 task.test")
+	same(t, "whether new TCP ports have reloaded", e.HAProxy.Worker() != worker, true)
 	t.Run("the same from the files", speaks)
 	fmt.Fprint(socket, "after a reload\n")
 	echo, _ := frames.ReadString('\n')

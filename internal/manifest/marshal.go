@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -151,10 +152,17 @@ func formatDuration(duration time.Duration) string {
 	return text
 }
 
+// pemLines is PEM as the registry spells it, which is safe in a block and reads better there.
+var pemLines = regexp.MustCompile(`^-----BEGIN [A-Z ]+-----\n(([A-Za-z0-9+/=]+|-----[A-Z ]+-----)\n)+$`)
+
 // textNode quotes all but plain words, so that no reader of any YAML version takes text for
 // something else. Only double quotes can escape a control character.
 func textNode(text string) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+	if pemLines.MatchString(text) {
+		n.Style = yaml.LiteralStyle
+		return n
+	}
 	_, notBool := parseBool(text)
 	if notBool == nil || strings.ContainsFunc(text, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("/._- ", r)

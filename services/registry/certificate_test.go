@@ -117,6 +117,8 @@ func TestDatesAndUncoveredHostsAreFindings(t *testing.T) {
 	equal(t, "a default that is gone", groupCodes(), []string{"CERTIFICATE_MISSING"})
 	f.Put(strings.Replace(tlsGroup, ", tls: true", "", 1))
 	equal(t, "without a TLS listener", registrytest.Codes(f.certificate("wild").GetStatus().GetFindings()), []string{"CERTIFICATE_UNUSED"})
+	f.Put(`{kind: ProxyGroup, id: own, template: text}`, `{kind: App, id: /rpc, env: {SUBDOMAIN: rpc}, ports: [{protocol: grpc}]}`)
+	equal(t, "a protocol that a template cannot see", f.appCodes("/rpc"), []string{"TEMPLATE_OVERRIDES"})
 }
 
 func (f *fixture) useKeys(lines ...string) {

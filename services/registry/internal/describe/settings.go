@@ -29,6 +29,11 @@ func settingsFindings(s *state.State, app *registryv1.App) []*typesv1.Finding {
 	set("retries", app.Retries != nil)
 	set("maxConnectionsPerTask", app.GetMaxConnectionsPerTask() > 0)
 	set("snippet", app.GetSnippet() != "")
+	for i, port := range app.GetPorts() {
+		set(fmt.Sprintf("ports[%d].protocol", i), port.GetProtocol() > registryv1.Port_PROTOCOL_HTTP1)
+		set(fmt.Sprintf("ports[%d].tls", i), port.GetTls() != nil)
+		set(fmt.Sprintf("ports[%d].proxyProtocol", i), port.GetProxyProtocol() != registryv1.Port_PROXY_PROTOCOL_UNSPECIFIED)
+	}
 	for _, service := range routing.TCPServices(app) {
 		set(service.Field, service.Spec != nil && len(service.Spec.GetGroups()) == 0)
 	}
