@@ -11,7 +11,6 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"strings"
-	"sync"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -127,7 +126,9 @@ func TestTasksAreSpokenToAsTheirPortsSayAndToldWhoTheClientIs(t *testing.T) {
 	e := startTLSEdge(t, harness.Options{Binary: binary})
 	behind, proxied := e.IP+":18081", e.IP+":18082"
 	listeners := fmt.Sprintf(`{name: behind, bind: %q, trustedProxies: [127.0.9.0/24]}, {name: proxied, bind: %q, tls: true, proxyProtocol: true, trustedProxies: [127.0.9.1]}`, behind, proxied)
-	e.Apply(e.group(listeners), e.issue("wild", "*.example.com").Manifest("wild"))
+	e.Apply(e.group(listeners), e.issue("wild", "*.example.com").Manifest("wild"),
+		// HAProxy pauses a second between retries, and changing those takes a reload.
+		"{kind: App, id: /other-ca, retries: 0}", "{kind: App, id: /other-name, retries: 0}", "{kind: App, id: /system, retries: 0}")
 	e.AwaitLive()
 	worker := e.HAProxy.Worker()
 
@@ -151,9 +152,9 @@ func TestTasksAreSpokenToAsTheirPortsSayAndToldWhoTheClientIs(t *testing.T) {
 		appWithPort("h2", "{protocol: http2, "+verified+"}", httpCheck, innerPort),
 		appWithPort("nameless", fmt.Sprintf("{tls: {ca: %q}}", stranger.PEM()), "", strangerPort),
 		appWithPort("unverified", "{tls: {insecureSkipVerify: true}}", httpCheck, strangerPort),
-		appWithPort("other-ca", "{"+verified+"}", "", strangerPort),
-		appWithPort("other-name", "{"+strings.Replace(verified, "task.test", "other.test", 1)+"}", "", innerPort),
-		appWithPort("system", "{tls: {serverName: task.test}}", "", innerPort),
+		appWithPort("other-ca", "{"+verified+"}", "retries: 0", strangerPort),
+		appWithPort("other-name", "{"+strings.Replace(verified, "task.test", "other.test", 1)+"}", "retries: 0", innerPort),
+		appWithPort("system", "{tls: {serverName: task.test}}", "retries: 0", innerPort),
 		appWithPort("h2c", "{protocol: http2}", httpCheck, startH2CTask(t)),
 		appWithPort("grpc", "{protocol: grpc}", fmt.Sprintf(checkOn, "http", harness.StartOrigin(t, "well")), grpcPort),
 		appWithPort("grpcs", "{protocol: grpc, "+verified+"}", tcpCheck, grpcsPort),
@@ -168,14 +169,9 @@ func TestTasksAreSpokenToAsTheirPortsSayAndToldWhoTheClientIs(t *testing.T) {
 	same(t, "the worker", e.HAProxy.Worker(), worker)
 
 	speaks := func(t *testing.T) {
-		var refusals sync.WaitGroup
-		defer refusals.Wait()
-		for _, name := range []string{"other-ca", "other-name", "system"} {
-			// Side by side, since HAProxy pauses between its retries.
-			refusals.Go(func() { same(t, "the failure", e.Answers("503", name+".example.com", "/"), nil) })
-		}
 		for name, want := range map[string]string{
 			"tls": "HTTP/1.1 task.test", "h2": "HTTP/2.0 task.test", "nameless": "HTTP/1.1 ", "unverified": "HTTP/1.1 ", "h2c": "HTTP/2.0",
+			"other-ca": "503", "other-name": "503", "system": "503",
 		} {
 			harness.Check(t, e.Answers(want, name+".example.com", "/"))
 		}
