@@ -1,9 +1,11 @@
 // Modal dialogs, and the review that every write goes through.
 
+import { messageOf } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { changeList, linesOf } from './changes.js';
 import { atRecord, failure, findingList } from './findings.js';
 import { button, empty, notice } from './parts.js';
+import { toast } from './toast.js';
 
 /** @import {Content} from '../lib/dom.js' */
 /** @import {Change} from './changes.js' */
@@ -58,8 +60,8 @@ export function review({ title, verb, danger, options, preview, commit }) {
       fill(body, confirmed && notice('warn', 'Something has changed meanwhile. Nothing was written; this is what would happen now.'),
         findingList(now.findings, atRecord), now.changes.length > 0 ? changeList(now.changes) : empty('Nothing would change'));
       confirm.disabled = now.changes.length === 0;
-      if (!danger && !confirmed) confirm.focus();
     } catch (error) {
+      if (confirmed && !dialog.open) toast('bad', messageOf(error));
       if (turn === newest) fill(body, failure(error), h('div', '', button('Check again', () => void attempt(false))));
     }
   }

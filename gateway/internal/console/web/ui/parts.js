@@ -81,6 +81,12 @@ export function fields(record, omit = []) {
   return set.length > 0 && facts(set.map(([name, lines]) => [name, code(lines.join('\n'))]));
 }
 
+/** @param {object} record @param {string[]} omit */
+export function allSettings(record, omit) {
+  const settings = fields(record, omit);
+  return settings && h('details', 'more', h('summary', '', 'All settings'), settings);
+}
+
 /** @param {string} text @param {HTMLElement} control @param {string} hint */
 export function labelled(text, control, hint = '') {
   return h('div', 'field', h('label', '', h('span', 'label', text), control), note(hint));

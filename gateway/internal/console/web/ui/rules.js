@@ -4,7 +4,7 @@ import { addressOf } from '../lib/address.js';
 import { fieldsOf } from '../lib/diff.js';
 import { h } from '../lib/dom.js';
 import { brief, enumWords } from '../lib/text.js';
-import { findingSummary } from './findings.js';
+import { findingCounts, findingSummary } from './findings.js';
 import { badge, code, link, muted, note, table } from './parts.js';
 
 /** Short names for the parts of a policy. Any other is shown by its field's name. */
@@ -56,11 +56,12 @@ export function aclTraits(acl) {
   ];
 }
 
-/** One line under an app. @param {Api.Acl} acl @param {string} app */
+/** One line under an app, which has the findings of its default ACL as its own. @param {Api.Acl} acl @param {string} app */
 export function aclLine(acl, app) {
   return h('div', { class: 'rule', 'data-key': acl.id }, originBadge(acl.origin),
     h('div', 'badges', h('a', { href: addressOf('acls', acl.id), title: `ACL ${acl.id}` }, aclMatch(acl)),
-      acl.split.filter((share) => share.app === app).map((share) => badge(`${percent(acl, share)} of split`, 'info')), aclTraits(acl)));
+      acl.split.filter((share) => share.app === app).map((share) => badge(`${percent(acl, share)} of split`, 'info')), aclTraits(acl),
+      acl.origin !== 'ORIGIN_DEFAULT' && findingCounts(acl.status?.findings ?? [])));
 }
 
 /** @param {readonly Api.Acl[]} acls */

@@ -16,19 +16,23 @@ let suggestionLists = 0;
 
 /** @param {HTMLInputElement | HTMLTextAreaElement} element @param {(text: string) => unknown} parse @param {(value: unknown) => string} print @returns {Control} */
 function typed(element, parse, print = String) {
+  /** What was not edited is saved as it was, whatever parsing its text would give. @type {{value: unknown, text: string}} */
+  let written = { value: undefined, text: '' };
   return {
     element,
-    read: () => (element.value.trim() === '' ? undefined : parse(element.value.trim())),
-    write: (value) => void (element.value = value ? print(value) : ''),
+    read() {
+      if (element.value === written.text) return structuredClone(written.value);
+      return element.value.trim() === '' ? undefined : parse(element.value.trim());
+    },
+    write(value) {
+      element.value = value ? print(value) : '';
+      written = { value: value || undefined, text: element.value };
+    },
   };
 }
 
 /** @param {string} placeholder */
-export function text(placeholder = '') {
-  const element = input({ placeholder });
-  // A stored expression with spaces at its ends is saved as it was.
-  return typed(element, (trimmed) => (element.value === element.defaultValue ? element.value : trimmed), (value) => (element.defaultValue = String(value)));
-}
+export const text = (placeholder) => typed(input({ placeholder }), String);
 
 /** @param {string} given */
 function parseWhole(given) {
@@ -73,7 +77,7 @@ export function appId(label) {
     const page = await get('apps', { search: box.value, pageSize: SUGGESTIONS }).catch(() => undefined);
     fill(options, page?.apps.map((app) => h('option', { value: app.id })));
   });
-  const box = input({ placeholder: '/shop/web', list: options.id, 'aria-label': label, oninput: suggest });
+  const box = input({ placeholder: 'such as /shop/web', list: options.id, 'aria-label': label, oninput: suggest });
   return { ...typed(box, String), element: h('div', '', box, options) };
 }
 

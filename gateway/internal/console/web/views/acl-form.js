@@ -24,10 +24,10 @@ export function aclFields() {
   const under = (path) => (has) => has(path);
   return [{
     title: 'Requests', fields: [
-      { path: 'id', label: 'Id', control: text('shop-api') },
-      { path: 'hosts', label: 'Hosts', control: list('shop.example.com *.shop.example.com'), hint: 'With spaces between. All of hosts, paths and expression that are given must match.' },
-      { path: 'paths', label: 'Paths', control: list('/api', /,?\s+/), hint: 'Prefixes, by whole segments: /api matches /api/x, and not /api-v2.' },
-      { path: 'expression', label: 'Expression', control: text('hdr(x-beta) -m found'), hint: 'One HAProxy ACL. Changing it costs a reload.' },
+      { path: 'id', label: 'Id', control: text('such as shop-api') },
+      { path: 'hosts', label: 'Hosts', control: list('such as shop.example.com *.shop.example.com'), hint: 'With spaces between. All of hosts, paths and expression that are given must match.' },
+      { path: 'paths', label: 'Paths', control: list('such as /api', /,?\s+/), hint: 'Prefixes, by whole segments: /api matches /api/x, and not /api-v2.' },
+      { path: 'expression', label: 'Expression', control: text('such as hdr(x-beta) -m found'), hint: 'One HAProxy ACL. Changing it costs a reload.' },
       { path: 'priority', label: 'Priority', control: whole('0'), hint: 'Of the ACLs with an expression, the highest is tried first.', shown: (has) => has('expression') || has('priority') },
     ],
   }, {
@@ -44,7 +44,7 @@ export function aclFields() {
     ],
   }, {
     title: 'Policy', folded: true, fields: [
-      { path: 'policy.allowSources', label: 'Allow only from', control: list('10.0.0.0/8') },
+      { path: 'policy.allowSources', label: 'Allow only from', control: list('such as 10.0.0.0/8') },
       { path: 'policy.rateLimit.requests', label: 'Rate limit', control: whole('no limit'), hint: 'Requests of one client at one proxy.', half: true },
       { path: 'policy.rateLimit.period', label: 'Period', control: text('1s'), hint: '1s, 10s, 1m or 1h.', half: true, shown: under('policy.rateLimit.requests') },
       { path: 'policy.rateLimit.shared', label: 'Count all clients together', control: flag(), shown: under('policy.rateLimit.requests') },
@@ -55,7 +55,7 @@ export function aclFields() {
     ],
   }, {
     title: 'All other fields', folded: true, fields: [
-      { path: REST, label: 'As JSON', control: json('{"policy": {"requestHeaders": {"set": {"X-Team": "shop"}}}}'), hint: 'Such as passwords, headers and HSTS. ******** keeps what is stored.' },
+      { path: REST, label: 'As JSON', control: json('such as {"policy": {"requestHeaders": {"set": {"X-Team": "shop"}}}}'), hint: 'Such as passwords, headers and HSTS. ******** keeps what is stored.' },
     ],
   }];
 }
@@ -65,10 +65,10 @@ export function serviceFields() {
   return [{
     title: 'Service', fields: [
       { path: 'app', label: 'App', control: appId(), hint: 'It need not exist yet.' },
-      { path: 'expression', label: 'Rule', control: text('hdr(host) -i shop.example.com'), hint: 'One HAProxy ACL.' },
+      { path: 'expression', label: 'Rule', control: text('such as hdr(host) -i shop.example.com'), hint: 'One HAProxy ACL.' },
     ],
   }, {
-    title: 'Settings for the template', folded: true, fields: [{ path: 'bamboo.config', label: 'As JSON', control: json('{"Name": "value"}') }],
+    title: 'Settings for the template', folded: true, fields: [{ path: 'bamboo.config', label: 'As JSON', control: json('such as {"Name": "value"}') }],
   }];
 }
 

@@ -7,7 +7,7 @@ import { isBamboo, offers } from '../lib/session.js';
 import { enumWords } from '../lib/text.js';
 import { findingList, findingSummary } from '../ui/findings.js';
 import { live, pagedList } from '../ui/live.js';
-import { badge, card, code, empty, facts, fields, link, note, notice, pageHead, table, time } from '../ui/parts.js';
+import { allSettings, badge, card, code, empty, facts, link, note, notice, pageHead, table, time } from '../ui/parts.js';
 import { aclTable, routeTable } from '../ui/rules.js';
 import { newAclButton, taskCount, tcpLines } from './apps.js';
 
@@ -42,10 +42,9 @@ export function appView(address) {
     return [
       app.status?.stale && notice('warn', `The source ${app.source} cannot be read. This is the last that was seen of the app.`),
       findingList(app.status?.findings),
-      h('div', 'columns',
-        card('Summary', undefined, facts([['Source', app.source], ['Running tasks', taskCount(app)], ['TCP ports', tcp.length > 0 && tcp],
-          ['Changed', [time(app.updateTime), `, in revision ${app.revision}`]]])),
-        card('Settings', undefined, fields(app, ['id', 'detail']) || empty('All are at their defaults'))),
+      card('Summary', undefined,
+        facts([['Source', app.source], ['Running tasks', taskCount(app)], ['TCP ports', tcp.length > 0 && tcp], ['Changed', [time(app.updateTime), `, in revision ${app.revision}`]]]),
+        allSettings(app, ['id', 'detail'])),
       card('ACLs', cut(page), page.acls.length > 0 ? aclTable(page.acls) : empty('No ACL points to this app')),
     ];
   });

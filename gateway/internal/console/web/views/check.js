@@ -72,7 +72,7 @@ function tracer() {
     return flowMatrix(flows.flatMap((flow, i) => {
       const trace = traces[i];
       return trace ? [{ ...flow, ...trace, purpose: '', traffic: `${flow.protocol.toUpperCase()} port ${flow.ports}` }] : [];
-    }));
+    }), (flow) => `${flow.traffic} of ${flow.destination}`, () => '');
   });
   const question = form('question', matrix.renew, labelled('Direction', direction), labelled('Protocol', protocol), labelled('From', from), labelled('To', to), labelled('Ports', ports));
   question.addEventListener('input', afterTyping(matrix.renew));
@@ -107,7 +107,7 @@ export function checkView() {
     const isNetwork = Boolean(summary?.checked) && NETWORK_KINDS.includes(summary?.kind ?? '');
     return () => [
       isNetwork && card('Required flows', verdictCounts(required),
-        required.length > 0 ? flowMatrix(required) : empty('The file does not show what runs behind its rules', 'Choose that above, to see which of its flows are blocked.')),
+        required.length > 0 ? flowMatrix(required, (flow) => `to ${flow.destination}`, (flow) => flow.traffic) : empty('The file does not show what runs behind its rules', 'Choose that above, to see which of its flows are blocked.')),
       card('Findings', findings.length > 0 ? findingCounts(findings) : badge('none', 'good'),
         findingList(findings, (f) => [f.line > 0 && button(`line ${f.line}`, () => selectLine(text, f.line), { class: 'quiet' }), f.record && code(f.record)]),
         summary?.checked && h('div', 'pager muted', `Checked: ${sentence(summary.checked)}.`)),

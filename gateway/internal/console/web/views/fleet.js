@@ -5,7 +5,7 @@ import { h } from '../lib/dom.js';
 import { count, enumWords } from '../lib/text.js';
 import { findingList } from '../ui/findings.js';
 import { AGENT_POLL_MS, live, searchBox } from '../ui/live.js';
-import { badge, card, code, empty, facts, fields, form, muted, note, notice, pageHead, table, time } from '../ui/parts.js';
+import { allSettings, badge, card, code, empty, facts, form, muted, note, notice, pageHead, table, time } from '../ui/parts.js';
 import { rolloutProgress } from './rollout.js';
 
 /** @import {View} from '../ui/live.js' */
@@ -27,14 +27,14 @@ function agentTable(agents) {
   const order = [...STATES.keys()];
   const sorted = agents.toSorted((a, b) => order.indexOf(a.state) - order.indexOf(b.state) || b.findings.length - a.findings.length);
   const more = agents.length - AGENTS_IN_A_GROUP;
-  return [table(sorted.slice(0, AGENTS_IN_A_GROUP), (agent) => agent.id, {
+  return h('div', 'agents', table(sorted.slice(0, AGENTS_IN_A_GROUP), (agent) => agent.id, {
     Agent: (agent) => [h('div', 'badges', h('span', 'id', agent.id), agent.canary && badge('canary', 'info')), note([agent.program, agent.address].filter(Boolean).join(' · '))],
     State: (agent) => [agentState(agent.state), agent.message && h('pre', `message ${STATES.get(agent.state)}`, agent.message), findingList(agent.findings)],
     Live: (agent) => h('span', { class: agent.liveDigest === agent.desiredDigest ? 'figure' : 'figure bad-text', title: agent.liveDigest }, agent.liveRevision),
     Desired: (agent) => h('span', { class: 'figure', title: agent.desiredDigest }, agent.desiredRevision),
     Reloads: (agent) => [agent.reloads, note(agent.reloadReason), note(agent.repairs !== '0' && count(Number(agent.repairs), 'repair'))],
     Reported: (agent) => time(agent.reportTime),
-  }), more > 0 && h('div', 'pager muted', `${count(more, 'more agent')} in no worse a state. Search to find one.`)];
+  }), more > 0 && h('div', 'pager muted', `${count(more, 'more agent')} in no worse a state. Search to find one.`));
 }
 
 /** @param {Api.Agent[]} agents */
@@ -46,14 +46,13 @@ function stateCounts(agents) {
 /** @param {Api.ProxyGroup} group */
 function groupFacts(group) {
   const { hosts = [], paths = [], expression = '' } = group.defaultAcl ?? {};
-  const settings = fields(group, ['id', 'template']);
   return [
     facts([
       ['Listeners', group.template ? 'As its template says' : h('div', 'badges', group.listeners.map(({ name, bind, tls }) => h('span', 'listener', name, ' ', code(bind), tls && [' ', badge('TLS', 'good')])))],
       ['Default ACL', group.defaultAcl ? code([...hosts, ...paths, expression].join(' ').trim()) : muted('None')],
       ['Rollout', group.status?.rollout && rolloutProgress(group.id, group.status.rollout)],
     ]),
-    settings && h('details', 'more', h('summary', '', 'All settings'), settings),
+    allSettings(group, ['id', 'template']),
     findingList(group.status?.findings),
   ];
 }

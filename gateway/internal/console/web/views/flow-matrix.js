@@ -1,9 +1,9 @@
-// Flows as a matrix: a row for each kind of traffic, and a column for each pair of ends.
+// Flows as a matrix: a row for each source.
 
 import { h } from '../lib/dom.js';
 import { count, enumWords, sentence } from '../lib/text.js';
 import { openDialog } from '../ui/dialog.js';
-import { badge, button, code, facts, note } from '../ui/parts.js';
+import { badge, code, facts, note } from '../ui/parts.js';
 
 /** @import {Tone} from '../ui/parts.js' */
 /** @typedef {Omit<Api.RequiredFlow, 'file' | 'denials'> & {decisions: Api.Decision[]}} Flow */
@@ -32,29 +32,34 @@ function details(flow) {
   ]);
 }
 
-/** @param {Flow[]} flows Those of one cell. */
-function cell(flows) {
-  const order = [...VERDICTS.keys()];
-  const [worst] = flows.toSorted((a, b) => order.indexOf(a.verdict) - order.indexOf(b.verdict));
-  if (!worst) return h('td', 'unneeded');
-  const open = button(enumWords(worst.verdict), () => openDialog(worst.traffic, flows.map(details)), { class: `verdict ${VERDICTS.get(worst.verdict)}` });
-  open.append(h('small', '', (worst.decisions.find((d) => !d.allow) ?? worst.decisions[0])?.rule));
-  return h('td', '', open);
-}
-
-/** @param {Flow[]} flows Those that matter most come first, since a large matrix is cut. */
-export function flowMatrix(flows) {
-  /** @param {Flow} flow */
-  const endsOf = (flow) => `${flow.source}\n${flow.destination}`;
-  const columns = [...Map.groupBy(flows, endsOf)];
-  const rows = [...Map.groupBy(flows, (flow) => `${flow.traffic}\n${flow.purpose}`).values()];
+/**
+ * @param {Flow[]} flows Those that matter most come first, since a large matrix is cut.
+ * @param {(flow: Flow) => string} columnOf
+ * @param {(flow: Flow) => string} labelOf What its column leaves unsaid about a flow.
+ */
+export function flowMatrix(flows, columnOf, labelOf) {
+  const columns = [...new Set(flows.map(columnOf))];
+  const rows = [...Map.groupBy(flows, (flow) => flow.source)];
   const shown = columns.slice(0, MAX_COLUMNS);
+  /** @param {Flow[]} those */
+  function cell(those) {
+    const alike = Map.groupBy(those, (flow) => `${flow.verdict} ${flow.traffic}`);
+    return h('td', those.length > 0 ? '' : 'unneeded', [...alike.values()].map(([first, ...rest]) => first && chip(labelOf(first), first, rest)));
+  }
   return [
     h('div', 'scroll', h('table', 'matrix',
-      h('thead', '', h('tr', '', h('td'), shown.map(([, [flow]]) => h('th', { scope: 'col' }, flow?.source, note(`→ ${flow?.destination}`))))),
-      h('tbody', '', rows.slice(0, MAX_ROWS).map((row) => h('tr', '', h('th', { scope: 'row' }, row[0]?.traffic, note(sentence(row[0]?.purpose ?? ''))),
-        shown.map(([ends]) => cell(row.filter((flow) => endsOf(flow) === ends)))))))),
+      h('thead', '', h('tr', '', h('td', 'muted', 'From'), shown.map((column) => h('th', { scope: 'col' }, column)))),
+      h('tbody', '', rows.slice(0, MAX_ROWS).map(([source, row]) => h('tr', '', h('th', { scope: 'row' }, source),
+        shown.map((column) => cell(row.filter((flow) => columnOf(flow) === column)))))))),
     (rows.length > MAX_ROWS || columns.length > MAX_COLUMNS) &&
-      h('div', 'pager muted', `The whole has ${count(rows.length, 'row')} and ${count(columns.length, 'column')}. The findings cover all of it.`),
+      h('div', 'pager muted', `This is a part of ${count(rows.length, 'row')} and ${count(columns.length, 'column')}.`),
   ];
+}
+
+/** @param {string} label @param {Flow} flow @param {Flow[]} alike */
+function chip(label, flow, alike) {
+  const rule = (flow.decisions.find((d) => !d.allow) ?? flow.decisions[0])?.rule;
+  const onclick = () => openDialog(flow.traffic, [flow, ...alike].map(details));
+  return h('button', { type: 'button', class: `verdict ${VERDICTS.get(flow.verdict)}`, onclick },
+    label && h('span', '', label), h('small', '', enumWords(flow.verdict), rule && flow.verdict !== 'VERDICT_UNKNOWN' && ` by ${rule}`));
 }

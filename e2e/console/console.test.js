@@ -1,0 +1,10 @@
+// TestConsole in ../console_test.go runs this. It is one file to node, so that one browser serves all.
+
+import './diff.js';
+import './first-run.js';
+import './acls.js';
+import './operations.js';
+import './access.js';
+import './check.js';
+import './bamboo.js';
+import './scale.js';
