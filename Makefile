@@ -1,6 +1,9 @@
 # tools/ is a module outside go.work, so that its dependencies never move the product's.
 IN_TOOLS := GOWORK=off go -C tools
 TOOLS    := bin/tools
+# Node is only for testing the console and checking its types. scripts/require may put it in $(TOOLS).
+WITH_NODE     := PATH="$(CURDIR)/$(TOOLS)/node:$$PATH"
+CONSOLE_TOOLS := e2e/console/node_modules/.package-lock.json
 # In GOFLAGS, so that the binary which the tests build has it too.
 WITH_RACE := CGO_ENABLED=1 GOFLAGS="$$GOFLAGS -race"
 
@@ -17,9 +20,9 @@ run:
 	@exec bin/rattan dev
 
 # Vetting is left to lint.
-test: $(TOOLS)/grpcurl
-	@scripts/require go haproxy zookeeper javac gcc curl nomad consul
-	$(WITH_RACE) go test -vet=off -timeout 18m work
+test: $(TOOLS)/grpcurl $(CONSOLE_TOOLS)
+	@scripts/require go haproxy zookeeper javac gcc curl nomad consul chromium
+	$(WITH_NODE) $(WITH_RACE) go test -vet=off -timeout 18m work
 	$(IN_TOOLS) test ./findingsdoc
 
 # Apart from the rest, since the compiler and its runtime take 700 MB.
@@ -47,12 +50,17 @@ generate: $(TOOLS)/buf bin/proto-imports
 	$(TOOLS)/buf generate
 	$(IN_TOOLS) run ./findingsdoc ../internal/finding ../docs/findings.md
 
-lint: $(TOOLS)/buf $(TOOLS)/golangci-lint bin/proto-imports
+lint: $(TOOLS)/buf $(TOOLS)/golangci-lint bin/proto-imports $(CONSOLE_TOOLS)
+	cd e2e/console && $(WITH_NODE) npm run --silent check
 	go vet work
 	$(IN_TOOLS) vet ./...
 	$(TOOLS)/buf lint proto
 	$(TOOLS)/golangci-lint run ./... ./e2e/...
 	cd tools && GOWORK=off ../$(TOOLS)/golangci-lint run --config ../.golangci.yml ./...
+
+$(CONSOLE_TOOLS): e2e/console/package-lock.json
+	@scripts/require node
+	cd e2e/console && $(WITH_NODE) npm ci --ignore-scripts --no-audit --no-fund
 
 bin/proto-imports: tools/go.sum tools/protoimports/main.go
 	$(IN_TOOLS) run ./protoimports ../$@

@@ -28,7 +28,7 @@ const BambooCallbackPath = bambooapi.CallbackPath
 // BambooConfig is for the port that stands in for Bamboo's.
 type BambooConfig struct {
 	// Token, if set, must come as a bearer token or as the password of basic auth, with every
-	// request but those for /status and Marathon's callback.
+	// request but those for /status, Marathon's callback and the console's files.
 	Token string
 	// OnCallback, if set, is called for each event that Marathon posts.
 	OnCallback func()

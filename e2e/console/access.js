@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { confirm, go, inTab, press, rest, row, secured, shows, signIn, storedAcl, visit } from './browser.js';
+import { confirm, go, inTab, load, press, rest, row, secured, shows, signIn, storedAcl, visit } from './browser.js';
 
 /** @param {string} id @param {object} grant */
 async function newToken(id, grant) {
@@ -9,7 +9,7 @@ async function newToken(id, grant) {
 }
 
 inTab('a wrong token is refused, and a viewer is offered no write', async (page) => {
-  await page.goto(secured.url);
+  await load(page, { url: secured.url }, 'apps');
   await signIn(page, 'guess');
   await shows(page.getByRole('alert'), /token/i);
   await signIn(page, await newToken('reader', { role: 'viewer' }));

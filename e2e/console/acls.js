@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { apply, confirm, go, inTab, press, rest, row, secured, shows, storedAcl, visit } from './browser.js';
+import { apply, confirm, go, inTab, press, rest, row, secured, shows, storedAcl, user, visit } from './browser.js';
 
 inTab('an ACL is checked as it is typed, reviewed, saved and deleted', async (page) => {
   await visit(page, secured, 'new-acl?app=/blog');
@@ -45,8 +45,10 @@ inTab('an edit loses no other field, and nothing that another wrote meanwhile', 
   await shows(page.getByLabel('Check'), 'Nothing differs');
   await page.getByLabel('Hosts').fill('mine.test');
 
-  page.once('dialog', (dialog) => dialog.dismiss());
-  await page.getByRole('link', { name: 'Fleet' }).click();
+  user.dropsEdits = false;
+  await go(page, 'fleet');
+  user.dropsEdits = true;
+  assert.match(page.url(), /edit-acl/);
   await rest(secured, 'PATCH v1/acls/rich', { paths: ['/theirs'] });
   await shows(page.locator('main'), 'Someone has changed this ACL', /\+\s*paths\s*\/theirs/);
   await press(page, 'Review and save');

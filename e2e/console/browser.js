@@ -27,27 +27,41 @@ after(() => browser.close());
 const context = await browser.newContext({ ignoreHTTPSErrors: true });
 context.setDefaultTimeout(PATIENCE_MS);
 
+// One tab serves all tests, since a new one costs more than most of them.
+const tab = await context.newPage();
+/** @type {string[]} */
+const faults = [];
+tab.on('pageerror', (error) => faults.push(error.stack ?? error.message));
+tab.on('console', (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
+tab.on('dialog', (dialog) => (dialog.type() === 'beforeunload' || user.dropsEdits ? dialog.accept() : dialog.dismiss()));
+
+/** How the browser's question about unsaved edits is answered. */
+export const user = { dropsEdits: true };
+/** @type {Server | undefined} */
+let visited;
+
 /**
- * Declares a test with a tab of its own. An uncaught error or a breach of the content policy fails it.
+ * Declares a test. An uncaught error or a breach of the content policy fails it.
  * @param {string} name @param {(page: Page) => Promise<void>} body
  */
 export function inTab(name, body) {
   test(name, async () => {
-    const page = await context.newPage();
-    /** @type {string[]} */
-    const faults = [];
-    page.on('pageerror', (error) => faults.push(error.stack ?? error.message));
-    page.on('console', (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
     try {
-      await body(page);
+      await tab.setViewportSize({ width: 1280, height: 720 });
+      await body(tab);
       assert.deepEqual(faults, []);
     } catch (error) {
-      console.log(page.url(), faults, await page.locator('body').innerText());
+      visited = undefined;
+      console.log(tab.url(), faults.splice(0), (await tab.locator('body').innerText()).replace(/\s+/g, ' '));
       throw error;
-    } finally {
-      await page.close();
     }
   });
+}
+
+/** For a test that has just broken the content policy on purpose. */
+export async function expectBreach() {
+  if (faults.length === 0) await tab.waitForEvent('console');
+  assert.equal(faults.splice(0).length, 1);
 }
 
 /** @param {Page} page @param {string} token */
@@ -56,16 +70,30 @@ export async function signIn(page, token) {
   await page.keyboard.press('Enter');
 }
 
-/** Opens the console, and signs in if the server needs that. @param {Page} page @param {Server} server @param {string} address */
-export async function visit(page, server, address) {
+/** Loads the console anew, and signs in if there is a token. @param {Page} page @param {Server} server @param {string} address */
+export async function load(page, server, address) {
+  if (page.url() !== 'about:blank') await page.evaluate(() => sessionStorage.clear());
+  await page.goto('about:blank');
   await page.goto(`${server.url}/#/${address}`);
   if (server.token) await signIn(page, server.token);
-  await page.locator('.sidebar').waitFor();
+  await page.locator(server.token ? '.sidebar' : '.brand').waitFor();
+  visited = server;
+}
+
+/** Is load, unless the tab has this console already. @param {Page} page @param {Server} server @param {string} address */
+export async function visit(page, server, address) {
+  if (visited !== server) return load(page, server, address);
+  await go(page, 'nowhere');
+  await go(page, address);
 }
 
 /** Goes to another page of the console. @param {Page} page @param {string} address */
 export async function go(page, address) {
-  await page.goto(new URL(`#/${address}`, page.url()).href);
+  await page.evaluate((hash) => new Promise((shown) => {
+    if (location.hash === hash) shown(null);
+    addEventListener('hashchange', () => shown(null), { once: true });
+    location.hash = hash;
+  }), `#/${address}`);
 }
 
 /** Waits until something has all the texts. @param {Locator} locator @param {(string | RegExp)[]} texts */

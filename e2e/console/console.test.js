@@ -4,7 +4,7 @@ import './diff.js';
 import './first-run.js';
 import './acls.js';
 import './operations.js';
-import './access.js';
 import './check.js';
+import './access.js';
 import './bamboo.js';
 import './scale.js';

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { apply, go, inTab, press, rest, row, secured, setting, shows, visit } from './browser.js';
+import { apply, expectBreach, go, inTab, load, press, rest, row, secured, setting, shows, visit } from './browser.js';
 
 /** @param {string} name @param {Record<string, string>} env */
 const app = (name, env = { SUBDOMAIN: name }) => ({ app: { id: `/${name}`, env } });
@@ -8,7 +8,7 @@ inTab('an empty server says what to do, and fills as records come', async (page)
   /** @type {Set<string>} */
   const origins = new Set();
   page.on('request', (request) => origins.add(new URL(request.url()).origin));
-  await visit(page, secured, 'acls');
+  await load(page, secured, 'acls');
   const main = page.locator('main');
   for (const [address, text] of Object.entries({
     acls: 'No ACLs yet', ensembles: 'No ensembles yet', certificates: 'No certificates yet', findings: 'No record has a finding',
@@ -59,17 +59,16 @@ inTab("users' text stays text, and the browser would refuse it as markup", async
   await shows(page.locator('h1'), markup);
   assert.equal(await page.locator('main img, main b').count(), 0);
 
-  const other = await page.context().newPage();
-  const policy = (await other.goto(secured.url))?.headers()['content-security-policy'] ?? '';
+  const policy = (await fetch(secured.url)).headers.get('Content-Security-Policy') ?? '';
   assert.match(policy, /^default-src 'none'; script-src 'self';.*frame-ancestors 'none'/);
   assert.doesNotMatch(policy, /unsafe/);
-  await assert.rejects(other.evaluate(() => void (document.body.innerHTML = '<b>')), /TrustedHTML/);
-  await other.close();
+  await assert.rejects(page.evaluate(() => void (document.body.innerHTML = '<b>')), /TrustedHTML/);
+  await expectBreach();
 });
 
 inTab('a page that cannot be read again says that it is old', async (page) => {
   await page.route('**/store:watch', (route) => route.abort());
-  await visit(page, secured, 'apps');
+  await load(page, secured, 'apps');
   await shows(page.getByRole('alert'), 'The connection is lost');
   await row(page, '/old').waitFor();
   await page.route('**/v1/apps?*', (route) => route.abort());

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { apply, inTab, open, press, rest, row, shows, visit } from './browser.js';
+import { apply, inTab, load, open, press, rest, row, shows } from './browser.js';
 
 inTab('at 10,000 apps it reads and draws one page, whatever is written', async (page) => {
   await apply(open, { group: { id: 'many', listeners: [{ name: 'http', bind: '127.0.0.1:8080' }], defaultAcl: { hosts: ['host-{{.Name}}.test'] } } },
@@ -7,13 +7,13 @@ inTab('at 10,000 apps it reads and draws one page, whatever is written', async (
   /** @type {URL[]} */
   const calls = [];
   let largestReply = 0;
-  page.on('request', (request) => request.url().includes('/v1/') && calls.push(new URL(request.url())));
+  page.on('request', (request) => request.url().startsWith(`${open.url}/v1/`) && calls.push(new URL(request.url())));
   page.on('response', (response) => response.body().then(({ length }) => (largestReply = Math.max(largestReply, length)), () => {}));
   /** @param {string} kind */
   const reads = (kind) => calls.filter(({ pathname }) => pathname === `/v1/${kind}`).length;
   const rows = page.locator('main tbody tr');
 
-  await visit(page, open, 'apps');
+  await load(page, open, 'apps');
   await shows(row(page, '/many/0049'), 'host-0049.test');
   await shows(page.locator('.sidebar a'), 'Apps', '10,000');
   assert.equal(await rows.count(), 50);

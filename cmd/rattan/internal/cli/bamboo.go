@@ -29,7 +29,7 @@ func bambooCommand(getenv func(string) string) *cobra.Command {
 	var o standin.Options
 	flags := d.cmd.Flags()
 	flags.StringVar(&configFile, "config", "config/development.json", "Bamboo's config `FILE`")
-	flags.StringVar(&bind, "bind", ":8000", "the `ADDR` on which to serve Bamboo's API")
+	flags.StringVar(&bind, "bind", ":8000", "the `ADDR` on which to serve Bamboo's API and the console")
 	flags.StringVar(&logFile, "log", "", "also write the log to this `FILE`, and rotate it")
 	flags.StringVar(&o.DefaultAcl, "default-acl", "", "the `RULE` of each app that has no stored one: 'hdr(host) -i {{.Env.SUBDOMAIN}}.example.com'")
 	flags.StringVar(&o.Token, "token", "", "require this `TOKEN` on Bamboo's API; the variable keeps it out of the process list")

@@ -30,7 +30,8 @@ Delete the custom ACL, and the default one takes its place, with no reload:
   $RATTAN delete acl demo-api --wait$SERVER
   $CURL -H 'Host: api.example.com' $PROXY/
 
-gRPC is on $GRPC, and HAProxy's config is $CONFIG. Ctrl-C stops everything.
+The console is on $CONSOLE, and gRPC on $GRPC.
+HAProxy's config is $CONFIG. Ctrl-C stops everything.
 `
 
 // guide lists commands that work as they are printed.
@@ -49,7 +50,7 @@ func guide(cfg Config, dir string) string {
 	return strings.NewReplacer(
 		"$CURL", curl, "$RATTAN", shellWord(cfg.Program), "$SERVER", server, "$GRPC", address.String(),
 		"$PROXY", shellWord("http://"+reach(cfg.Proxy).String()), "$REST", shellWord("http://"+reach(cfg.HTTP).String()),
-		"$CONFIG", filepath.Join(dir, haproxycfg.ConfigFile),
+		"$CONSOLE", "http://"+reach(cfg.HTTP).String()+"/", "$CONFIG", filepath.Join(dir, haproxycfg.ConfigFile),
 	).Replace(guideText)
 }
 

@@ -52,6 +52,7 @@ export function aclFields() {
       { path: 'policy.rewrite', label: 'Rewrite the start of the path', control: flag({}) },
       { path: 'policy.rewrite.from', label: 'From', control: text('the path that matched'), half: true, shown: under('policy.rewrite') },
       { path: 'policy.rewrite.to', label: 'To', control: text('/'), half: true, shown: under('policy.rewrite') },
+      { path: 'policy.rewrite.redirects', label: "Turn the path back in the app's redirects", control: flag(), shown: under('policy.rewrite') },
     ],
   }, {
     title: 'All other fields', folded: true, fields: [
@@ -167,8 +168,9 @@ export function aclForm(layout) {
       const values = all.filter((field) => !field.element.hidden).map((field) => ({ field, ...tryReading(field.control) }));
       const rest = values.find(({ field }) => field.path === REST);
       const draft = isObject(rest?.value) ? rest.value : {};
-      const doubled = paths.find((path) => valueAt(draft, path) !== undefined);
-      if (rest && doubled) rest.error = `${doubled} has a field of its own above`;
+      // The JSON may add to a message whose box is checked.
+      const doubled = paths.find((path) => valueAt(draft, path) !== undefined && !values.some(({ field, value }) => field.path === path && isObject(value)));
+      if (rest && doubled) rest.error = `the form has a field of its own for ${doubled}`;
       for (const { field, value } of values) if (field.path !== REST && value !== undefined) setAt(draft, field.path, value);
       if (!values.some(({ error }) => error)) return draft;
       for (const { field, error } of values) {
