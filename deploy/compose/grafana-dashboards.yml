@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: rattan, type: file, options: {path: /etc/grafana/dashboards}}
