@@ -1,7 +1,7 @@
 version: "2"
 run:
   allow-serial-runners: true
-  build-tags: [bicep]
+  build-tags: [deploy, bicep]
 linters:
   default: standard
   enable:

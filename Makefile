@@ -7,7 +7,7 @@ CONSOLE_TOOLS := e2e/console/node_modules/.package-lock.json
 # In GOFLAGS, so that the binary which the tests build has it too.
 WITH_RACE := CGO_ENABLED=1 GOFLAGS="$$GOFLAGS -race"
 
-.PHONY: build run test test-bicep soak bench bench-replicas generate lint
+.PHONY: build run test test-bicep test-deploy package soak bench bench-replicas generate lint
 .DELETE_ON_ERROR:
 
 build:
@@ -21,7 +21,7 @@ run:
 
 # Vetting is left to lint.
 test: $(TOOLS)/grpcurl $(CONSOLE_TOOLS)
-	@scripts/require go haproxy zookeeper javac gcc curl nomad consul chromium
+	@scripts/require go haproxy zookeeper javac gcc curl nomad consul chromium systemd-analyze
 	$(WITH_NODE) $(WITH_RACE) go test -vet=off -timeout 18m work
 	$(IN_TOOLS) test ./findingsdoc
 
@@ -29,6 +29,15 @@ test: $(TOOLS)/grpcurl $(CONSOLE_TOOLS)
 test-bicep:
 	@scripts/require go bicep
 	PATH="$$PATH:$(CURDIR)/$(TOOLS)" go test -vet=off -tags bicep -run '^TestBicep$$' ./cmd/rattan/internal/cli
+
+# Not in CI, for its time. As root: it installs the .deb, and removes it.
+test-deploy: package
+	@scripts/require go git haproxy zookeeper curl systemd-analyze prometheus
+	PATH="$$PATH:$(CURDIR)/$(TOOLS)" go test ./e2e -v -count 1 -timeout 20m -tags deploy -run '^TestDeploy'
+
+package: $(TOOLS)/nfpm
+	@scripts/require go
+	scripts/package
 
 FAULTS ?= 200
 SEED   ?= $(shell date +%s)
@@ -66,6 +75,6 @@ bin/proto-imports: tools/go.sum tools/protoimports/main.go
 	$(IN_TOOLS) run ./protoimports ../$@
 	@touch $@
 
-$(TOOLS)/buf $(TOOLS)/golangci-lint $(TOOLS)/grpcurl: scripts/tool
+$(TOOLS)/buf $(TOOLS)/golangci-lint $(TOOLS)/grpcurl $(TOOLS)/nfpm: scripts/tool
 	scripts/tool $(@F)
 	@touch $@

@@ -27,7 +27,9 @@ func TestEachServiceHasReflectionAndHealth(t *testing.T) {
 	})
 }
 
-func TestDevPrintsACurlThatWorksAndLeavesNothingRunning(t *testing.T) {
+func TestDevPrintsACurlThatWorksAndLeavesNothingRunning(t *testing.T) { tryDev(t, binary) }
+
+func tryDev(t *testing.T, binary string) {
 	ip := harness.OwnIP()
 	dev := harness.Start(t, "dev", binary, "dev", "--grpc", ip+":17400", "--http", ip+":17401", "--proxy", ip+":18080")
 	var curl string

@@ -3,8 +3,14 @@ package version
 
 import "runtime/debug"
 
-// String returns the module version that the Go tool stamped into the binary.
+// stamped is set by the linker, in packages and images.
+var stamped string
+
+// String returns the version of the package, or else the one that the Go tool gave the module.
 func String() string {
+	if stamped != "" {
+		return stamped
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -38,6 +38,11 @@ func (m *meter) read(ctx context.Context, r *telemetry.Reading) {
 	for kind, count := range view.Counts() {
 		r.Put(telemetry.Records, float64(count), kind)
 	}
+	for c := range view.From(record.Certificates, "") {
+		if e := view.Certificates.Get(c.GetId()); e != nil {
+			r.Put(telemetry.CertificateExpiry, float64(e.Leaf.NotAfter.Unix()), c.GetId())
+		}
+	}
 	m.readFindings(view.State, r)
 	m.readSources(ctx, r)
 }

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -94,7 +95,7 @@ func (c *Client) readMetrics(_ context.Context, r *telemetry.Reading) {
 	if member := report.GetMember(); member != nil {
 		for number := range zookeeperv1.Mode_name {
 			if mode := zookeeperv1.Mode(number); number != 0 {
-				r.PutBool(telemetry.ZooKeeperMode, mode == member.GetMode(), target, telemetry.EnumLabel(mode))
+				r.PutBool(telemetry.ZooKeeperMode, mode == cmp.Or(member.GetMode(), zookeeperv1.Mode_MODE_DOWN), target, telemetry.EnumLabel(mode))
 			}
 		}
 		return
