@@ -12,6 +12,7 @@ import (
 
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/routing"
+	"github.com/rattan-dev/rattan/internal/section"
 	haproxyv1 "github.com/rattan-dev/rattan/proto/rattan/haproxy/v1"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
@@ -248,6 +249,23 @@ func headerParts(policy *registryv1.Policy, listeners []string) (shared []Shared
 		shared = append(shared, sharedSection(&typesv1.Section{Key: roomKey, File: ConfigFile, Text: roomText}))
 	}
 	return shared
+}
+
+// Shut returns entries for the PolicyMap of a worker that lacks a rule, if the section is a rule
+// that keeps clients out. With them the guards take even the rule's own spelling of its paths for
+// another, so that its requests are refused and do not go on to a wider route.
+func Shut(sections *section.Set, s *typesv1.Section) (entries []*haproxyv1.MapEntry) {
+	if !s.GetFacts().MessageIs((*haproxyv1.Rule)(nil)) {
+		return nil
+	}
+	listener, backend, routes := RoutesOf(s)
+	if _, policies := Destinations(sections, s, backend); !slices.Contains(policies, "sources") && !slices.Contains(policies, "auth") {
+		return nil
+	}
+	for _, route := range routes {
+		entries = append(entries, &haproxyv1.MapEntry{Key: sentPrefix + listener + ":" + routeKey(route), Value: "0"})
+	}
+	return entries
 }
 
 // Closed returns what to serve in place of a restricted route or action that failed its check:

@@ -65,14 +65,12 @@ const spellingText = `  # Refuse a path that tasks could read as a restricted on
   acl target url -m reg -i '` + routing.SoundTarget + `'
   http-request set-var(req.sound) bool(1) if { var(req.read) -m found } target !unsound
   <REFUSE> if guarded !{ var(req.sound) -m found } || rewrites !{ var(req.sound) -m found }
-  acl exact ` + exactSample + `,map_beg(<ROUTES>) -m found
-  acl wildcard ` + wildcardSample + `,map_beg(<ROUTES>) -m found
   http-request set-var(req.depth) str(` + readPrefix + `<LISTENER>:),concat(,req.host),concat(,req.read),<DEPTH> if guarded
   <REFUSE> if guarded { str(` + sentPrefix + `<LISTENER>:),concat(,req.host),concat(,txn.path),<DEPTH>,sub(req.depth) lt 0 }
   http-request set-var(req.depth) str(` + readPrefix + `<LISTENER>:),concat(,req.wildcard),concat(,req.read),<DEPTH> if guarded
-  <REFUSE> if guarded { str(` + sentPrefix + `<LISTENER>:),concat(,req.wildcard),concat(,txn.path),<DEPTH>,sub(req.depth) lt 0 } !exact
+  <REFUSE> if guarded { str(` + sentPrefix + `<LISTENER>:),concat(,req.wildcard),concat(,txn.path),<DEPTH>,sub(req.depth) lt 0 }
   http-request set-var(req.depth) str(` + readPrefix + `<LISTENER>:),concat(,req.read),<DEPTH> if guarded
-  <REFUSE> if guarded { str(` + sentPrefix + `<LISTENER>:),concat(,txn.path),<DEPTH>,sub(req.depth) lt 0 } !exact !wildcard
+  <REFUSE> if guarded { str(` + sentPrefix + `<LISTENER>:),concat(,txn.path),<DEPTH>,sub(req.depth) lt 0 }
   # Some frameworks take the path from these.
   http-request del-header x-original-url if guarded || rewrites
   http-request del-header x-rewrite-url if guarded || rewrites
@@ -206,7 +204,7 @@ func policyRules(group *registryv1.ProxyGroup, listener string) string {
 	field := func(index int) string { return fmt.Sprintf("var(txn.policy),field(%d,|)", index+1) }
 	const answer = "http-request return content-type text/plain status"
 	return strings.NewReplacer(
-		"<LISTENER>", listener, "<ROUTES>", RoutesMap(listener), "<PORT>", httpsPort(group), "<DRAWS>", fmt.Sprint(draws),
+		"<LISTENER>", listener, "<PORT>", httpsPort(group), "<DRAWS>", fmt.Sprint(draws),
 		"<LOOKUP>", "map_beg("+PolicyMap+")", "<DEPTH>", "map_beg("+PolicyMap+",0)",
 		"<ANSWER>", answer, "<REFUSE>", answer+` 400 string "The URL is ambiguous.\n"`,
 		"<TRACK>", track.String(), "<DRAW>", draw.String(), "<FALLBACK>", fallback.String(),

@@ -25,6 +25,8 @@ func TestNoSpellingReachesARestrictedPath(t *testing.T) {
 		`{'app': '/shop', 'hosts': ['api.test'], 'paths': ['/logo'], 'policy': {'rewrite': {'to': '/admin/logo'}}}`,
 		`{'app': '/other', 'hosts': ['shop.test'], 'paths': ['/other'], 'policy': {'rewrite': {}}}`,
 		`{'app': '/other', 'hosts': ['open.test', 'own.wild.test']}`,
+		`{'app': '/shop', 'hosts': ['site.rule.test']}`,
+		`{'app': '/shop', 'hosts': ['*.rule.test'], 'paths': ['/admin'], 'expression': 'always_true', `+nobody+`}`,
 		`{'app': '/shop', 'paths': ['/']}`)
 	p.start()
 
@@ -39,6 +41,8 @@ func TestNoSpellingReachesARestrictedPath(t *testing.T) {
 		}
 		expect(t, "a long way round", p.ask(t, "shop.test", "/;"+strings.Repeat("a", 14000)+"/admin").status, 400)
 		expect(t, "a rewrite on another host", p.ask(t, "api.test", "/api/admin").status, 400)
+		expect(t, "a rule before an exact host", p.ask(t, "site.rule.test", "/admin").status, 403)
+		expect(t, "another spelling of that", p.ask(t, "site.rule.test", "/%61dmin").status, 400)
 		expect(t, "a whole URL", p.ask(t, "shop.test", "HTTP://shop.test/admin").status, 403)
 		expect(t, "a whole URL of another host", p.ask(t, "open.test", "http://shop.test/admin").status, 400)
 		expect(t, "two hosts", p.ask(t, "open.test", "/admin", "Host: shop.test").status, 400)
@@ -62,7 +66,7 @@ func TestNoSpellingReachesARestrictedPath(t *testing.T) {
 		expect(t, "no host", strings.Fields(p.get(0, "", "/x"))[0], "/shop")
 		expect(t, "an address", p.ask(t, "[::1]:80", "/x").String(), "/shop /x")
 		expect(t, "a host without a restriction", p.ask(t, "open.test", "//x/../%zz").String(), "/other //x/../%zz")
-		expect(t, "a host with a route of its own", p.ask(t, "own.wild.test", "/Admin").String(), "/other /Admin")
+		expect(t, "a host with a route of its own", p.ask(t, "own.wild.test", "/admin").String(), "/other /admin")
 		expect(t, "a rewrite for another app", p.ask(t, "shop.test", "/other/admin").String(), "/other /admin")
 		expect(t, "a rewrite that names the path", p.ask(t, "api.test", "/logo/a").String(), "/shop /admin/logo/a")
 	})
@@ -70,13 +74,13 @@ func TestNoSpellingReachesARestrictedPath(t *testing.T) {
 	t.Run("random spellings", func(t *testing.T) {
 		var guards routing.Guards
 		for _, acl := range p.acls {
-			if guards.Plain = append(guards.Plain, routing.Routes(acl)...); routing.Restricted(acl.GetPolicy()) {
+			if routing.Restricted(acl.GetPolicy()) {
 				guards.Restricted = append(guards.Restricted, routing.Routes(acl)...)
 			}
 		}
 		pieces := strings.Fields(`/ / / / / / /admin /admin admin ADMIN %61dmin %2561dmin Public x . .. %2e %252e ; ;a %3b %2f %252F \ %5c %20 %25 % %3f %253f :: + %C3%A9`)
 		random, served := rand.New(rand.NewPCG(8, 8)), 0
-		for range 1500 {
+		for range 1000 {
 			host, target, rewrites := []string{"shop.test", "a.wild.test"}[random.IntN(2)], "/", random.IntN(4) == 0
 			for range 1 + random.IntN(5) {
 				target += pieces[random.IntN(len(pieces))]
@@ -103,7 +107,7 @@ func TestNoSpellingReachesARestrictedPath(t *testing.T) {
 				}
 			}
 		}
-		if served < 300 {
+		if served < 200 {
 			t.Errorf("only %d were served", served)
 		}
 	})

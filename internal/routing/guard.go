@@ -35,8 +35,6 @@ type Request struct {
 type Guards struct {
 	// Restricted is the live routes of the listener's restricted ACLs, with an expression or not.
 	Restricted []Route
-	// Plain is all of the listener's live routes that have no expression.
-	Plain []Route
 }
 
 // Refusal says why a request that some route matches is refused, or is empty. Rewrites says that
@@ -73,9 +71,6 @@ func (g Guards) Refusal(r Request, rewrites bool) string {
 		}
 		if asRead > asSent {
 			return "its path is another spelling of the restricted " + rival.String()
-		}
-		if slices.ContainsFunc(g.Plain, func(route Route) bool { return route.Host == host && Within(r.Path, route.Path) }) {
-			break
 		}
 	}
 	return ""

@@ -33,7 +33,7 @@ func (c changes) manifest() string {
 		return fmt.Sprintf(`{kind: ProxyGroup, id: %s, listeners: [{name: http, bind: ":80"}%s], apps: %s, defaultAcl: %s}`, c.group(),
 			c.pick(``, `, {name: inner, bind: ":81"}`), c.pick(`null`, `null`, `{idPrefixes: [/a]}`, `{labels: {tier: web}}`),
 			c.pick(`null`, `{hosts: ["{{.Env.SUB}}.test"]}`, `{hosts: ["{{.Env.SUB}}.test", "{{.Name}}.test"], listeners: [http]}`,
-				`{hosts: ["{{.Env.SUB}}.test"], port: admin}`, `{hosts: ["{{.Env.SUB}}.test"], expression: "hdr(x-beta) -m found"}`))
+				`{hosts: ["{{.Env.SUB}}.test"], port: admin, policy: {allowSources: [10.0.0.0/9]}}`, `{hosts: ["{{.Env.SUB}}.test"], expression: "hdr(x-beta) -m found"}`))
 	case 1, 2, 3:
 		return fmt.Sprintf(`{kind: App, id: %s, env: {SUB: %q}, labels: {tier: %s}, ports: %s, healthCheck: %s, balance: %s}`, c.app(),
 			c.pick("", "a", "a", "b"), c.pick("web", "db"), c.pick(`[]`, `[{name: web}, {name: admin}]`, `[{name: admin}, {name: web}]`),
@@ -42,10 +42,13 @@ func (c changes) manifest() string {
 		return fmt.Sprintf(`{kind: Task, id: t%d, app: %s, host: %s, ports: %s, state: %s}`, c.IntN(6), c.app(),
 			c.pick("127.0.0.1", "localhost"), c.pick("[1]", "[2, 3]"), c.pick("running", "running", "stopping"))
 	default:
-		return fmt.Sprintf(`{kind: Acl, id: r%d, app: %s, %s%s%s}`, c.IntN(4), c.app(),
+		return fmt.Sprintf(`{kind: Acl, id: r%d, %s, %s%s%s%s}`, c.IntN(4),
+			c.pick("app: "+c.app(), "app: "+c.app(), fmt.Sprintf(`split: [{app: %s, weight: 1}, {app: %s, weight: %d}]`, c.app(), c.app(), c.IntN(3))),
 			c.pick(`hosts: [a.test]`, `hosts: [b.test, "*.test"]`, `hosts: [a.test], paths: [/api]`, `expression: "hdr(host) -i b.test"`,
 				`hosts: [a.test], expression: "hdr(x-beta) -m found"`, `expression: "hdr(x-beta) -m found", priority: 5`),
-			c.pick(``, ``, `, groups: [default]`, `, listeners: [inner]`), c.pick(``, ``, `, port: admin`))
+			c.pick(``, ``, `, groups: [default]`, `, listeners: [inner]`), c.pick(``, ``, `, port: admin`),
+			c.pick(``, ``, `, policy: {allowSources: [10.0.0.0/9]}`, `, policy: {allowSources: [10.0.0.0/9], requestHeaders: {set: {x-a: b}}}`,
+				`, policy: {rateLimit: {requests: 1}, requestHeaders: {remove: [x-a]}, rewrite: {to: /v1}}`))
 	}
 }
 
@@ -116,7 +119,7 @@ func (p *plane) checkRoutesAreRecords(id string, files map[string]string) {
 		_, hasPort := routing.PortIndex(app, group.GetDefaultAcl().GetPort())
 		if group.GetDefaultAcl() != nil && hasPort && app.GetEnv()["SUB"] != "" && routing.Serves(group, app.GetId(), app) &&
 			!slices.ContainsFunc(acls, func(acl *registryv1.Acl) bool {
-				return !routing.IsDerived(acl) && acl.GetApp() == app.GetId() && routing.Covers(acl.GetGroups(), id)
+				return !routing.IsDerived(acl) && slices.Contains(routing.Apps(acl), app.GetId()) && routing.Covers(acl.GetGroups(), id)
 			}) {
 			due = append(due, record.DefaultAclID(id, app.GetId()))
 		}
@@ -130,7 +133,7 @@ func (p *plane) checkRoutesAreRecords(id string, files map[string]string) {
 		if strings.HasPrefix(acl.GetId(), record.DefaultAclID(id, "/")) {
 			derived = append(derived, acl.GetId())
 		}
-		for _, listener := range routing.Listeners(group, acl, apps[acl.GetApp()]) {
+		for _, listener := range routing.ListenersOf(group, acl, func(id string) *registryv1.App { return apps[id] }) {
 			for _, route := range routing.Routes(acl) {
 				s := slot{listener, route}
 				if live[s] = slices.Clone(live[s]); slices.Contains(routing.LiveRoutes(acl, listener), route) {
@@ -153,7 +156,7 @@ func (p *plane) checkRoutesAreRecords(id string, files map[string]string) {
 		}
 	}
 	for name, text := range files {
-		if strings.HasSuffix(name, ".map") {
+		if strings.HasSuffix(name, ".map") && name != "policies.map" {
 			entries -= strings.Count(text, "# acls/")
 		}
 	}

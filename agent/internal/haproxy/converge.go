@@ -43,6 +43,7 @@ func (d *driver) converge(ctx context.Context) error {
 		mayReload = false
 		// A template takes the place of all routes, which the old worker still needs.
 		delta := d.model.change(newWanted(), !layout.IsWhole(d.model.sections))
+		d.model.shutPendingRules(delta.Wanted)
 		if rejection = d.reload(ctx, d.model.sections, reason); rejection != nil {
 			d.retry.failed(what)
 			return false
@@ -133,6 +134,9 @@ func (d *driver) plan() (change, plan.Plan) {
 	}
 	wanted.Resolve = d.names.resolve
 	c := d.model.change(wanted, d.frameIsLive())
+	if !d.frameIsLive() {
+		d.model.shutPendingRules(c.Wanted)
+	}
 	p := plan.Make(d.worker.state, c.Wanted)
 	// First, since a later change to such a key would reach its duplicates too.
 	p.Fill = slices.Concat(d.worker.duplicates, p.Fill)

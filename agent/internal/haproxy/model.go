@@ -177,12 +177,6 @@ func (m *model) change(wanted plan.Wanted, frameIsLive bool) change {
 	return c
 }
 
-// unprotects reports whether a pending section takes away an entry that a rule of the running frame
-// may need, or that a rule of the next frame is to stand in for.
-func (m *model) unprotects(key string, id plan.EntryID, value string) bool {
-	return m.sections.Get(key) == nil && plan.Protects(id, value)
-}
-
 // settle records that a change is live, but for the backends that are stuck and the routes to them.
 func (m *model) settle(c change, stuck map[string]string) {
 	for key, backend := range c.keys {

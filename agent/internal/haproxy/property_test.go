@@ -27,7 +27,7 @@ func (r *rig) running() string {
 		words := strings.Fields(line)
 		tenants[words[2]], tenants[words[1]] = words[1], "the backend left behind by "+words[1]
 	}
-	for line := range strings.Lines(r.admin("show map routes/http.map")) {
+	for line := range strings.Lines(r.admin("show map routes/http.map", "show map policies.map", "show map users.map")) {
 		lines = append(lines, strings.Join(strings.Fields(line)[1:], " "))
 	}
 	settings := map[string]string{}
@@ -80,6 +80,10 @@ func TestRunningStateFollowsRandomChanges(t *testing.T) {
 				case n < 27:
 					r.put(name)
 					delete(expected, name)
+				case n < 30:
+					sections := aclSections(randomPolicyAcl(r, random, host, name))
+					r.put(host, sections...)
+					expected[host] = entryLines(sections)
 				case n < 34:
 					r.put(host, route(host, "/"+name)...)
 					expected[host] = []string{host + "/ app:" + name}

@@ -52,6 +52,8 @@ func newsAcl(fields string) string { return "{kind: Acl, id: other, app: /news, 
 func TestWhatAnEditorWithAPrefixMayWrite(t *testing.T) {
 	const (
 		allowed, records, routes = finding.Code(""), finding.RecordForbidden, finding.RouteForbidden
+		limited                  = "policy: {rateLimit: {requests: 1}}"
+		mixed                    = "{kind: Acl, id: both, hosts: [both.com], split: [{app: /shop/next, weight: 1}, {app: /news, weight: 1}]}"
 		beta                     = `expression: "hdr(x-beta) -m found"`
 		byPath                   = `{kind: ProxyGroup, id: paths, listeners: [{name: http, bind: ":81"}], defaultAcl: {hosts: [api.example.com], paths: ["/{{.Env.P}}"]}}` +
 			"\n{kind: App, id: /news/api, env: {P: news}}"
@@ -81,6 +83,18 @@ func TestWhatAnEditorWithAPrefixMayWrite(t *testing.T) {
 		"a group":                        {editor: `{kind: ProxyGroup, id: mine, template: "x"}`, want: records},
 		"deleting a group":               {editor: "delete groups/default", want: records},
 		"an ensemble":                    {editor: "{kind: Ensemble, id: mine}", want: records},
+
+		"a split of its own apps":       {editor: "{kind: Acl, id: mine, hosts: [shop.example.com], split: [{app: /shop/web, weight: 9}, {app: shop/next, weight: 1}]}"},
+		"a split with another's app":    {editor: "{kind: Acl, id: mine, hosts: [free.example.com], split: [{app: /shop/web, weight: 1}, {app: /blog}]}", want: records},
+		"a split on another's host":     {editor: "{kind: Acl, id: mine, hosts: [blog.example.com], paths: [/x], split: [{app: /shop/web, weight: 1}]}", want: routes},
+		"taking a shared split over":    {admin: mixed, editor: "{kind: Acl, id: both, app: /shop/web, hosts: [both.com]}", want: records},
+		"a path under a shared split":   {admin: mixed, editor: shopAcl("hosts: [both.com], paths: [/x]"), want: routes},
+		"its app out of a shared split": {admin: mixed, editor: "delete apps/shop/next", want: finding.RecordInUse},
+		"its app in a shared split":     {admin: mixed, editor: "{kind: App, id: /shop/next, env: {A: b}}"},
+		"restricting its own path":      {hosts: "www.example.com", editor: shopAcl("hosts: [www.example.com], paths: [/Shop], " + limited)},
+		"restricting another's, respelled": {
+			hosts: "www.example.com", editor: shopAcl("hosts: [www.example.com], paths: [/News], " + limited), want: routes,
+		},
 
 		"a free host":                       {editor: shopAcl("hosts: [free.example.com]")},
 		"its own host":                      {editor: shopAcl("hosts: [shop.example.com], paths: [/, /api], " + beta)},
