@@ -182,6 +182,12 @@ func (c consulTest) tagsAndHealth(t *testing.T) {
 	c.put(consulInstance("a", "web", "1", 1, "urlprefix-web.test/"), consulInstance("b", "web", "2", 2, "urlprefix-web.test/ weight=0.2"))
 	f.awaitTasks(t, "/web", "1 running", "2 running 25")
 
+	// One with a restriction that cannot be honoured gets nothing, and harms no other.
+	c.put(consulInstance("b", "web", "3", 3, "urlprefix-web.test/", "urlprefix-web.test/admin auth=staff"))
+	f.awaitSource(registryv1.Source_STATE_CURRENT, 2, 0)
+	f.awaitTasks(t, "/web", "1 running", "2 running 25")
+	equal(t, "ACLs beside a withheld instance", len(f.aclIDs()), 1)
+
 	// A canary has a route of its own, and none of the others' requests.
 	c.put(consulInstance("b", "web", "3", 3, "rattan.host=canary.test", "rattan.balance=leastconn"))
 	registrytest.Eventually(t, "a second ACL", func() bool { return len(f.aclIDs()) == 2 })

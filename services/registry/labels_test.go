@@ -198,3 +198,18 @@ func TestLabelAclsComeAndGoWithTheirCause(t *testing.T) {
 	f.Remove("groups/default")
 	equal(t, "ACLs without a group", f.aclIDs(), nil)
 }
+
+func TestATCPPortCannotGetAroundALabel(t *testing.T) {
+	t.Parallel()
+	f := start(t, defaultGroup)
+	app := func(labels string) string {
+		return `{kind: App, id: /db, env: {BAMBOO_TCP_PORT: "7000", SUBDOMAIN: db}, labels: {` + labels + `}}`
+	}
+	for _, labels := range []string{"rattan.enable: 'false'", "HAPROXY_GROUP: internal", "HAPROXY_0_AUTH: x", "rattan.host: db.test, rattan.allow: 10.0.0.1"} {
+		f.Put(app(labels))
+		equal(t, "closed ports under "+labels, len(f.App("/db").GetYieldedPorts()), 1)
+		equal(t, "a finding says so", slices.Contains(f.appCodes("/db"), string(finding.LabelPortClosed)), true)
+		f.Put(app("rattan.host: db.test"))
+		equal(t, "closed ports after", f.App("/db").GetYieldedPorts(), nil)
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	"github.com/rattan-dev/rattan/services/registry/internal/describe"
+	"github.com/rattan-dev/rattan/services/registry/internal/labels"
 	"github.com/rattan-dev/rattan/services/registry/internal/state"
 )
 
@@ -25,7 +26,7 @@ const (
 	waiting
 )
 
-// loss is a claim that a listener or another app stands in the way of.
+// loss is a claim that a listener, another app or the app's own label stands in the way of.
 type loss struct {
 	state.PortClaim
 	group    *registryv1.ProxyGroup
@@ -76,6 +77,10 @@ func (t *txn) unsettledPorts() []uint16 {
 func (t *txn) contest(group *registryv1.ProxyGroup, number uint16) (lost []loss) {
 	var claims []loss
 	for claim := range t.PortClaims(group, number) {
+		if labels.Read(claim.App, t.Groups()).Closes(group, claim.TCPService) {
+			lost = append(lost, loss{PortClaim: claim, group: group, standing: waiting})
+			continue
+		}
 		claims = append(claims, loss{PortClaim: claim, group: group, standing: t.standingOf(group.GetId(), claim)})
 	}
 	slices.SortStableFunc(claims, func(a, b loss) int { return cmp.Compare(a.standing, b.standing) })

@@ -9,6 +9,7 @@ import (
 	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
+	"github.com/rattan-dev/rattan/services/registry/internal/labels"
 	"github.com/rattan-dev/rattan/services/registry/internal/state"
 )
 
@@ -28,7 +29,11 @@ func portFindings(s *state.State, app *registryv1.App) (findings []*typesv1.Find
 			port, asked := service.In(group, app)
 			// A template can read the variable.
 			used = used || asked || service.Spec == nil && group.GetTemplate() != ""
-			if asked && routing.Yields(app, group.GetId(), port.Bind) {
+			if asked && labels.Read(app, s.Groups()).Closes(group, service) {
+				findings = append(findings, finding.LabelPortClosed.Warning(at,
+					fmt.Sprintf("the TCP port %s in the group %s is closed, since it would get around the app's labels", port.Bind, group.GetId()),
+					"remove the port or the labels that restrict it, or give the port allowSources"))
+			} else if asked && routing.Yields(app, group.GetId(), port.Bind) {
 				rival, holder := PortRival(s, group, port.Bind)
 				f := finding.TCPPortYielded.Warning(at, fmt.Sprintf("the TCP port %s in the group %s is left to %s", port.Bind, group.GetId(), rival),
 					"give the app another port; it takes this one over once that is free")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -177,18 +176,17 @@ func (b *balancerPort) readService(routed bool, policy *registryv1.Policy) {
 			modeLabel = ""
 		}
 	}
-	addressLabel, address := b.take("BIND_ADDR")
-	if _, err := netip.ParseAddr(address); addressLabel != "" && address != "*" {
-		if tcp.Address = address; err != nil || strings.Contains(address, "%") {
-			b.withhold(addressLabel, "the label is not an IP address")
+	if label, address := b.take("BIND_ADDR"); label != "" && address != "*" {
+		ip, err := routing.ParseListenAddress(address)
+		if tcp.Address = address; err != nil {
+			b.withhold(label, "the label is not an IP address")
 		}
-		if ip, _ := netip.ParseAddr(address); !routed && !ip.IsUnspecified() {
-			b.noDefault = true
-		}
+		// A default ACL would offer the port on other addresses.
+		b.noDefault = b.noDefault || !ip.IsUnspecified()
 	}
 	label, text := b.take("PORT")
 	if label != "" {
-		number, ok := portNumber(text)
+		number, ok := routing.ParsePort(text)
 		if tcp.Port = uint32(number); !ok {
 			b.invalid(label, "it is not a port number")
 			return

@@ -94,7 +94,7 @@ func (r *reader) fabioPolicy(t fabioTag) *registryv1.Policy {
 
 // addFabio returns why the tag cannot be used, if so.
 func (r *reader) addFabio(t fabioTag, policy *registryv1.Policy) string {
-	number, ok := portNumber(t.port)
+	number, ok := routing.ParsePort(t.port)
 	protocol := cmp.Or(t.options["proto"], "http")
 	switch _, redirects := t.options["redirect"]; {
 	case redirects:

@@ -86,7 +86,7 @@ func (r *reader) readOwnRoute(given map[string]string, port int) {
 	}
 	if label := given[tcpLabel]; label != "" {
 		r.noDefault = true
-		if number, ok := portNumber(r.value(label)); ok {
+		if number, ok := routing.ParsePort(r.value(label)); ok {
 			r.listen(service{wish: wish{label: label, port: port}, tcp: &registryv1.TcpService{Port: uint32(number), AllowSources: policy.GetAllowSources()}})
 		} else {
 			r.invalid(label, "it is not a port number")

@@ -58,11 +58,6 @@ func (r *reader) flag(label string) bool {
 	return false
 }
 
-func portNumber(text string) (uint16, bool) {
-	number, err := strconv.ParseUint(text, 10, 16)
-	return uint16(number), err == nil && number > 0
-}
-
 func (r *reader) warn(code finding.Code, label, message, fix string) {
 	if len(r.findings) < maxFindings {
 		r.findings = append(r.findings, code.Warning(r.at(label), message, fix))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rattan-dev/rattan/internal/finding"
 	"github.com/rattan-dev/rattan/internal/record"
+	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 )
@@ -57,6 +58,10 @@ func (r *reader) listen(asked service) {
 		r.invalid(asked.label, r.services[i].label+" asks for the same TCP port")
 		return
 	}
+	if number, ok := routing.ParsePort(r.app.GetEnv()[routing.TCPPortVariable]); ok && asked.port > 0 && uint32(number) == r.numberOf(asked) {
+		r.invalid(asked.label, routing.TCPPortVariable+" asks for the same TCP port")
+		return
+	}
 	r.services = append(r.services, asked)
 }
 
@@ -101,16 +106,21 @@ func (p Plan) place(app *registryv1.App) {
 	for _, s := range p.services {
 		port := portOf(app, s.port)
 		port.Tcp = nil
-		if groups := p.groupsFor(s.wish); len(groups) > 0 && !p.Closes(s.port, s.tcp) {
+		if groups := p.groupsFor(s.wish); len(groups) > 0 && !p.evades(s.port, s.tcp) {
 			port.Tcp = proto.CloneOf(s.tcp)
 			port.Tcp.Groups = groups
 		}
 	}
 }
 
-// Closes reports whether a TCP port to one of the app's ports would get around a label.
-func (p Plan) Closes(port int, tcp *registryv1.TcpService) bool {
+func (p Plan) evades(port int, tcp *registryv1.TcpService) bool {
 	return p.withheld || p.guarded[port] != "" && len(tcp.GetAllowSources()) == 0
+}
+
+// Closes reports whether a TCP port that the app has by other means would get around a label in a group.
+func (p Plan) Closes(group *registryv1.ProxyGroup, port routing.TCPService) bool {
+	// BAMBOO_TCP_PORT cannot name groups.
+	return p.evades(port.Index, port.Spec) || port.Spec == nil && !p.isFor(wish{balancers: p.balancersOf(port.Index)}, group)
 }
 
 // unappliedSettings is for the API's apps, whose fields are as their authors wrote them.

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rattan-dev/rattan/internal/finding"
+	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 )
 
@@ -61,6 +62,10 @@ func Claims(tags []string) []Claim {
 		if strings.HasPrefix(key, ownPrefix) && key != hostLabel {
 			settings += fmt.Sprintf("%q=%q ", key, labels[key])
 		}
+	}
+	// A route that it shared with sound instances would reach it without the restriction.
+	if Read(&registryv1.App{Labels: labels}, slices.Values([]*registryv1.ProxyGroup{})).withheld {
+		settings = fmt.Sprint(labels)
 	}
 	var claims []Claim
 	for _, key := range keys {
