@@ -31,6 +31,7 @@ require (
 )
 
 require (
+	github.com/creack/pty v1.1.24
 	github.com/go-logr/logr v1.4.4
 	github.com/hashicorp/consul/api v1.34.4
 	github.com/hashicorp/nomad/api v0.0.0-20261016150620-df630b26e78a
@@ -42,6 +43,7 @@ require (
 	go.opentelemetry.io/otel/sdk v1.48.0
 	go.opentelemetry.io/otel/sdk/metric v1.48.0
 	go.opentelemetry.io/otel/trace v1.48.0
+	golang.org/x/term v0.48.0
 	golang.org/x/time v0.16.0
 )
 

@@ -13,14 +13,14 @@ import (
 
 func accessCommands() []*cobra.Command {
 	return []*cobra.Command{
-		parentCommand("ca", "Make a CA, and issue and revoke certificates", append(login.CACommands(), client.RevocationCommands()...)),
-		parentCommand("token", "Create, list and revoke tokens", client.TokenCommands()),
+		parentCommand("ca", "Make a CA, and issue and revoke certificates", "rattan ca init pki --addresses rattan.example.com", append(login.CACommands(), client.RevocationCommands()...)),
+		parentCommand("token", "Create, list and revoke tokens", "rattan token create dashboard --role viewer", client.TokenCommands()),
 		client.WhoamiCommand(),
 	}
 }
 
-func parentCommand(use, short string, children []*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
+func parentCommand(use, short, example string, children []*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Example: examples(example), Args: onlySubcommands, RunE: func(*cobra.Command, []string) error {
 		return &client.ExitError{Code: exitUsage, Err: fmt.Errorf("name one of the commands that \"rattan %s --help\" lists", use)}
 	}}
 	cmd.AddCommand(children...)

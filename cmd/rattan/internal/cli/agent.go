@@ -14,9 +14,10 @@ import (
 
 func agentCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "agent",
-		Short: "Run the sidecar that keeps a program in step with the records",
-		Args:  cobra.NoArgs,
+		Use:     "agent",
+		Short:   "Run the sidecar that keeps a program in step with the records",
+		Example: examples("rattan agent haproxy --group default --dir ./edge", "rattan agent zookeeper --ensemble main --id 1 --dir ./zk"),
+		Args:    onlySubcommands,
 		RunE: func(*cobra.Command, []string) error {
 			return &client.ExitError{Code: exitUsage, Err: errors.New("name the program, as in: rattan agent haproxy --dir DIR")}
 		},
@@ -27,6 +28,10 @@ func agentCommand() *cobra.Command {
 
 func haproxyAgentCommand() *cobra.Command {
 	d := newAgent("haproxy --dir DIR", "Run HAProxy for a proxy group. HAProxy keeps running when the agent stops")
+	d.cmd.Example = examples(
+		"rattan agent haproxy --group default --dir ./edge",
+		"rattan agent haproxy --dir ./edge --server rattan-1:7400,rattan-2:7400 --tls-ca pki/ca.pem --tls-cert pki/agent.pem",
+	)
 	server := d.addressFlag("server", defaultGRPC, "the gRPC `ADDR[,ADDR]` of the server, or of the renderer where it runs alone")
 	d.addHAProxyFlag()
 	d.addRebindFlag()

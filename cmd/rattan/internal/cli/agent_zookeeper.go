@@ -10,6 +10,7 @@ import (
 
 func zookeeperAgentCommand() *cobra.Command {
 	d := newAgent("zookeeper --ensemble ID --id N --dir DIR", "Run one member of an ensemble. ZooKeeper keeps running when the agent stops")
+	d.cmd.Example = examples("rattan agent zookeeper --ensemble main --id 1 --dir ./zk --jvm-flags=-Xmx4g")
 	server := d.addressFlag("server", defaultGRPC, "the gRPC `ADDR[,ADDR]` of the server, or of the renderer where it runs alone")
 	d.addRebindFlag()
 	var cfg agent.ZooKeeperConfig

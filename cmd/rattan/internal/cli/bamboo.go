@@ -25,6 +25,7 @@ const bambooName = "bamboo"
 func bambooCommand(getenv func(string) string) *cobra.Command {
 	d := newDaemon(bambooName+" -config FILE", "Stand in for Bamboo, with its config, template, ZooKeeper path and API")
 	d.cmd.Long = d.cmd.Short + ". Each flag may have one dash or two."
+	d.cmd.Example = examples("rattan bamboo --config /var/bamboo/production.json --bind :8000")
 	var configFile, logFile, bind string
 	var o standin.Options
 	flags := d.cmd.Flags()

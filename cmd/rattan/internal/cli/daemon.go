@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
@@ -126,6 +127,9 @@ func (d *daemon) peerFlag(service, fallback string) *address {
 
 func (d *daemon) listen(ctx context.Context, a *address) (net.Listener, error) {
 	listener, err := serving.Listen(ctx, a.value, d.Insecure || d.client.TLS != nil)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("--%s: %w; stop what listens there, or give another address", a.flag, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("--%s: %w", a.flag, err)
 	}

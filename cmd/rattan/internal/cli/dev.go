@@ -15,6 +15,10 @@ import (
 
 func devCommand(getenv func(string) string) *cobra.Command {
 	d := newDaemon("dev", "Run a server, an agent, HAProxy and demo apps, and print what to try")
+	d.cmd.Example = examples(
+		"rattan dev",
+		"rattan dev --data ./demo --proxy 127.0.0.1:8000",
+	)
 	grpcAddress, httpAddress := d.grpcFlag(defaultGRPC), d.httpFlag()
 	proxyAddress := d.addressFlag("proxy", "127.0.0.1:8080", "the `ADDR` on which HAProxy takes requests")
 	d.cmd.Flags().StringVar(&d.DataDir, "data", "", "keep the records and HAProxy's files under `DIR` (default a temporary folder)")

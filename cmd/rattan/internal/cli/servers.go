@@ -21,6 +21,11 @@ const (
 
 func serveCommand() *cobra.Command {
 	d := newServer("serve {--data DIR | --store zk://HOST,HOST/PATH}", "Run the registry, renderer, validator and gateway in one process", auth.Service)
+	d.cmd.Example = examples(
+		"rattan serve --data ./data",
+		"rattan serve --data ./data --marathon http://marathon.example.com:8080",
+		"rattan serve --store zk://zk1,zk2,zk3/rattan --grpc :7400 --http :7401 --tls-ca pki/ca.pem --tls-cert pki/server.pem",
+	)
 	grpcAddress, httpAddress := d.grpcFlag(defaultGRPC), d.httpFlag()
 	d.addStoreFlags()
 	d.addHAProxyFlag()
@@ -64,6 +69,7 @@ func (d *daemon) runRole(ctx context.Context, r role) error {
 
 func validatorCommand() *cobra.Command {
 	d := newServer("validator", "Run the validator, which checks records and rendered files", auth.Service)
+	d.cmd.Example = examples("rattan validator --grpc 127.0.0.1:7403")
 	r := role{run: roles.Validator, own: d.grpcFlag(defaultValidator)}
 	d.addMetricsFlag()
 	r.registry = d.addressFlag("registry", defaultGRPC, "with --tls-ca, the gRPC `ADDR[,ADDR]` of the registry, which has the tokens")
@@ -78,6 +84,7 @@ func validatorCommand() *cobra.Command {
 
 func registryCommand() *cobra.Command {
 	d := newServer("registry {--data DIR | --store zk://HOST,HOST/PATH}", "Run the registry, which owns the records", auth.Service)
+	d.cmd.Example = examples("rattan registry --data ./data --validator 127.0.0.1:7403")
 	r := role{run: roles.Registry, own: d.grpcFlag(defaultGRPC), validator: d.peerFlag("validator", defaultValidator)}
 	d.addMetricsFlag()
 	d.addStoreFlags()
@@ -92,6 +99,7 @@ func registryCommand() *cobra.Command {
 
 func rendererCommand() *cobra.Command {
 	d := newServer("renderer", "Run the renderer, which makes the files and streams them to agents", auth.Service)
+	d.cmd.Example = examples("rattan renderer --registry 127.0.0.1:7400 --validator 127.0.0.1:7403")
 	r := role{
 		run: roles.Renderer, own: d.grpcFlag(defaultRenderer),
 		registry: d.peerFlag("registry", defaultGRPC), validator: d.peerFlag("validator", defaultValidator),
@@ -104,6 +112,7 @@ func rendererCommand() *cobra.Command {
 
 func gatewayCommand() *cobra.Command {
 	d := newServer("gateway", "Run the gateway, which serves the other three as REST", auth.Gateway)
+	d.cmd.Example = examples("rattan gateway --registry 127.0.0.1:7400 --renderer 127.0.0.1:7402 --validator 127.0.0.1:7403")
 	r := role{
 		run: roles.Gateway, own: d.httpFlag(), registry: d.peerFlag("registry", defaultGRPC),
 		renderer: d.peerFlag("renderer", defaultRenderer), validator: d.peerFlag("validator", defaultValidator),

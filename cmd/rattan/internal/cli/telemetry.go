@@ -5,18 +5,16 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rattan-dev/rattan/cmd/rattan/internal/envflag"
 	"github.com/rattan-dev/rattan/cmd/rattan/internal/otlp"
 	"github.com/rattan-dev/rattan/cmd/rattan/internal/roles"
 	"github.com/rattan-dev/rattan/internal/auth"
 	"github.com/rattan-dev/rattan/internal/telemetry"
 )
 
-type getenvKey struct{}
-
 // observed runs a daemon's body with the telemetry that its environment asks for.
 func (d *daemon) observed(ctx context.Context, run func(context.Context) error) error {
-	getenv, _ := ctx.Value(getenvKey{}).(func(string) string)
-	t, flush, err := otlp.Start(ctx, strings.ReplaceAll(d.cmd.CommandPath(), " ", "-"), getenv, d.Log)
+	t, flush, err := otlp.Start(ctx, strings.ReplaceAll(d.cmd.CommandPath(), " ", "-"), envflag.Getenv(ctx), d.Log)
 	if err != nil {
 		return err
 	}

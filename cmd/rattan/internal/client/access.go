@@ -30,7 +30,12 @@ func RevocationCommands() []*cobra.Command {
 
 // WhoamiCommand returns "rattan whoami".
 func WhoamiCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "whoami", Short: "Say who the server takes you for, and what you may do", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "whoami",
+		Short:   "Say who the server takes you for, and what you may do",
+		Example: "  rattan whoami --tls-ca pki/ca.pem --token-file shop-ci.token",
+		Args:    cobra.NoArgs,
+	}
 	return connected(cmd, func(ctx context.Context, s *session, _ []string) error {
 		caller, err := s.registry.GetCaller(ctx, &registryv1.GetCallerRequest{})
 		if err != nil {
@@ -88,7 +93,12 @@ func createTokenCommand() *cobra.Command {
 }
 
 func listTokensCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the tokens", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the tokens",
+		Example: "  rattan token list",
+		Args:    cobra.NoArgs,
+	}
 	return connected(cmd, func(ctx context.Context, s *session, _ []string) error {
 		all, rows := &registryv1.ListTokensResponse{}, [][]string{{"TOKEN", "ROLE", "CREATED", "EXPIRES", "REVOKED"}}
 		for more := true; more; more = all.GetNextPageToken() != "" {
@@ -106,7 +116,12 @@ func listTokensCommand() *cobra.Command {
 }
 
 func revokeTokenCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "revoke NAME", Short: "End a token, and the calls that it has open", Args: expectArgs(1, 1)}
+	cmd := &cobra.Command{
+		Use:     "revoke NAME",
+		Short:   "End a token, and the calls that it has open",
+		Example: "  rattan token revoke shop-ci",
+		Args:    expectArgs(1, 1),
+	}
 	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
 		token, err := s.registry.RevokeToken(ctx, &registryv1.RevokeTokenRequest{Id: args[0]})
 		if err != nil {
@@ -117,7 +132,12 @@ func revokeTokenCommand() *cobra.Command {
 }
 
 func revokeCertificateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "revoke NAME", Short: "Bar all certificates of this name for good, and end the calls that they have open", Args: expectArgs(1, 1)}
+	cmd := &cobra.Command{
+		Use:     "revoke NAME",
+		Short:   "Bar all certificates of this name for good, and end the calls that they have open",
+		Example: "  rattan ca revoke shop-team",
+		Args:    expectArgs(1, 1),
+	}
 	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
 		// The server takes any name, so this slip would leave the certificate working.
 		if strings.HasSuffix(args[0], ".pem") {
@@ -132,7 +152,12 @@ func revokeCertificateCommand() *cobra.Command {
 }
 
 func listRevocationsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "revoked", Short: "List the names whose certificates are barred", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "revoked",
+		Short:   "List the names whose certificates are barred",
+		Example: "  rattan ca revoked",
+		Args:    cobra.NoArgs,
+	}
 	return connected(cmd, func(ctx context.Context, s *session, _ []string) error {
 		all, rows := &registryv1.ListRevocationsResponse{}, [][]string{{"CERTIFICATE", "REVOKED"}}
 		for more := true; more; more = all.GetNextPageToken() != "" {

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/rattan-dev/rattan/cmd/rattan/internal/output"
+	"github.com/rattan-dev/rattan/cmd/rattan/internal/terminal"
 	"github.com/rattan-dev/rattan/internal/finding"
 	"github.com/rattan-dev/rattan/internal/serving"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
@@ -36,9 +37,10 @@ func applyCommand() *cobra.Command {
 		write writeFlags
 	)
 	cmd := &cobra.Command{
-		Use:     "apply -f FILE",
-		Short:   "Create or replace the records of manifests, all or none",
-		Example: "  rattan apply -f examples/shop.yaml --wait",
+		Use:        "apply -f FILE",
+		Short:      "Create or replace the records of manifests, all or none",
+		Example:    "  rattan apply -f examples/shop.yaml --wait\n  rattan apply -f manifests/ --dry-run",
+		SuggestFor: []string{"create", "update", "edit"},
 	}
 	in.addFlags(cmd)
 	write.addFlags(cmd)
@@ -59,6 +61,11 @@ func applyCommand() *cobra.Command {
 
 // apply streams a request of any size, and joins the answer. Findings are located in the input.
 func (s *session) apply(ctx context.Context, in *input, request *registryv1.ApplyRequest) (*registryv1.ApplyResponse, error) {
+	doing := "storing "
+	if request.GetValidateOnly() {
+		doing = "checking "
+	}
+	defer s.busy(doing + output.Count(len(request.GetRecords())+len(request.GetDeletes()), "record"))()
 	stream, err := s.registry.ApplyStream(ctx)
 	if err != nil {
 		return nil, err
@@ -131,11 +138,15 @@ func (s *session) refuse(refusal *typesv1.Findings) error {
 func (s *session) printFindings(findings []*typesv1.Finding, omitted int) {
 	shown := min(len(findings), maxListed+1)
 	for _, f := range findings[:shown] {
-		fmt.Fprintln(s.stderr, output.Finding(f))
+		s.printFinding(f)
 	}
 	if more := omitted + len(findings) - shown; more > 0 {
 		s.note("and %d more", more)
 	}
+}
+
+func (s *session) printFinding(f *typesv1.Finding) {
+	_ = terminal.Print(s.stderr, output.Finding(f)+"\n") // As for a note, the result matters more.
 }
 
 // finishWrite prints what a write did, and waits for the agents if asked to.

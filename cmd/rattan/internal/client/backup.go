@@ -83,5 +83,7 @@ func (s *session) copyBackup(ctx context.Context, to io.Writer) (*archivev1.Back
 		piece, err := stream.Recv()
 		return piece.GetData(), err
 	}}
-	return backup.Read(io.TeeReader(pieces, to), func(string, []byte) {})
+	counted, done := s.busyReading("backing up", pieces)
+	defer done()
+	return backup.Read(io.TeeReader(counted, to), func(string, []byte) {})
 }

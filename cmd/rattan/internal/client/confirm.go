@@ -19,7 +19,7 @@ func confirmCommand() *cobra.Command {
 		Args:    expectArgs(1, 1),
 	}
 	cmd.Flags().Int32Var(&heldApps, "held-apps", 0, "remove them only if exactly `N` are held, as status showed")
-	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+	return connectedWithIDs(cmd, arguments{kinds: []kind{sourceKind()}, idOnly: true}, func(ctx context.Context, s *session, args []string) error {
 		response, err := s.registry.ConfirmRemoval(ctx, &registryv1.ConfirmRemovalRequest{Id: args[0], HeldApps: heldApps})
 		if err != nil {
 			return err

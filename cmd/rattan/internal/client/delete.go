@@ -27,16 +27,17 @@ func deleteCommand() *cobra.Command {
 		d  deletion
 	)
 	cmd := &cobra.Command{
-		Use:     "delete KIND ID... | -f FILE",
-		Short:   "Delete records one by one, or those of manifests all at once",
-		Example: "  rattan delete acl shop-api --wait\n  rattan delete -f examples/shop.yaml",
+		Use:        "delete KIND ID... | -f FILE",
+		Short:      "Delete records one by one, or those of manifests all at once",
+		Example:    "  rattan delete acl shop-api --wait\n  rattan delete -f examples/shop.yaml",
+		SuggestFor: []string{"rm", "remove"},
 	}
 	in.addFileFlag(cmd)
 	d.addFlags(cmd)
 	cmd.Flags().StringVar(&d.etag, "etag", "", "delete only if the record still has this `ETAG`")
 	cmd.Flags().BoolVar(&d.force, "force", false, "delete an app with its custom ACLs, or an app or a task that belongs to a source")
 	envflag.Scope(cmd, "file")
-	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+	return connectedWithIDs(cmd, arguments{kinds: recordKinds(), manyIDs: true}, func(ctx context.Context, s *session, args []string) error {
 		if len(in.paths) == 0 {
 			if err := expectArgs(2, math.MaxInt)(cmd, args); err != nil {
 				return &ExitError{Code: 2, Err: err}

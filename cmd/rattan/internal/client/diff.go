@@ -19,9 +19,10 @@ var errDiffers = errors.New("there are differences")
 func diffCommand() *cobra.Command {
 	var in input
 	cmd := &cobra.Command{
-		Use:   "diff -f FILE",
-		Short: "Show what apply would change, derived ACLs included",
-		Long:  "Show what apply would change, derived ACLs included.\nThe exit code is 0 if nothing would, 1 if something would, and 2 on an error.",
+		Use:     "diff -f FILE",
+		Short:   "Show what apply would change, derived ACLs included",
+		Long:    "Show what apply would change, derived ACLs included.\nThe exit code is 0 if nothing would, 1 if something would, and 2 on an error.",
+		Example: "  rattan diff -f examples/shop.yaml",
 	}
 	in.addFlags(cmd)
 	run := connected(cmd, func(ctx context.Context, s *session, _ []string) error { return s.diff(ctx, &in) }).RunE

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -47,13 +49,17 @@ func (f *enumFlag[E]) Set(text string) error {
 }
 
 func getCommand() *cobra.Command {
-	var f filters
+	var (
+		f     filters
+		watch bool
+	)
 	cmd := &cobra.Command{
-		Use:     "get KIND [ID]",
-		Short:   "List records, routes, agents or sources, or show one",
-		Long:    "List records, routes, agents or sources, or show one.\nKIND is apps, tasks, acls, groups, routes, agents or sources, or all for every record.",
-		Example: "  rattan get acls --origin default\n  rattan get app /shop/web -o yaml",
-		Args:    expectArgs(1, 2),
+		Use:        "get KIND [ID]",
+		Short:      "List records, routes, agents or sources, or show one",
+		Long:       "List records, routes, agents or sources, or show one.\nKIND is apps, tasks, acls, groups, certificates, ensembles, firewalls, routes, agents or sources, or all for every record.",
+		Example:    "  rattan get acls --origin default\n  rattan get app /shop/web -o yaml\n  rattan get tasks --app /shop/web --watch",
+		SuggestFor: []string{"list", "ls", "show", "describe", "watch"},
+		Args:       expectArgs(1, 2),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.idPrefix, "id-prefix", "", "only records whose id starts with `TEXT`")
@@ -65,9 +71,11 @@ func getCommand() *cobra.Command {
 	flags.StringArrayVarP(&f.labels, "label", "l", nil, "only apps with this `KEY[=VALUE]`; may be repeated")
 	flags.Var(&f.state, "state", "only tasks that are running, starting, unhealthy, stopping or unreachable")
 	flags.Var(&f.origin, "origin", "only ACLs whose origin is custom, label or default")
+	flags.BoolVarP(&watch, "watch", "w", false, "go on to print what is added, changed and deleted, until interrupted")
 	names := []string{"id-prefix", "with-findings", "source", "group", "app", "host", "label", "state", "origin"}
 	envflag.Scope(cmd, names...)
-	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+	envflag.Scope(cmd, "watch")
+	return connectedWithIDs(cmd, arguments{kinds: gettableKinds(), words: []string{"all"}}, func(ctx context.Context, s *session, args []string) error {
 		kinds, err := kindsToGet(args)
 		if err != nil {
 			return err
@@ -83,6 +91,9 @@ func getCommand() *cobra.Command {
 				}
 			}
 		}
+		if watch {
+			return (&watcher{session: s, kinds: kinds, id: strings.Join(args[1:], ""), filters: &f}).watch(ctx)
+		}
 		if len(args) == 2 {
 			return s.getOne(ctx, kinds[0], args[1], &f)
 		}
@@ -93,7 +104,7 @@ func getCommand() *cobra.Command {
 func expectArgs(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return fmt.Errorf("expected %s %s", cmd.Root().Name(), cmd.Use)
+			return fmt.Errorf("expected %s %s", cmd.Parent().CommandPath(), cmd.Use)
 		}
 		return nil
 	}
@@ -101,7 +112,7 @@ func expectArgs(least, most int) cobra.PositionalArgs {
 
 func kindsToGet(args []string) ([]kind, error) {
 	if !strings.EqualFold(args[0], "all") {
-		k, err := findKind(args[0], append(recordKinds(), routeKind(), agentKind(), sourceKind()))
+		k, err := findKind(args[0], gettableKinds())
 		if k.collection == routeKind().collection && len(args) > 1 {
 			return nil, errors.New("routes have no ids; choose some with --group or --app")
 		}
@@ -115,6 +126,9 @@ func kindsToGet(args []string) ([]kind, error) {
 
 func (s *session) getOne(ctx context.Context, k kind, id string, f *filters) error {
 	item, err := k.find(ctx, s, id, f)
+	if status.Code(err) == codes.NotFound {
+		return fmt.Errorf("%w; \"rattan get %s\" lists those that do", err, k.collection)
+	}
 	if err != nil {
 		return err
 	}
@@ -128,20 +142,24 @@ func (k kind) find(ctx context.Context, s *session, id string, f *filters) (prot
 	if k.get != nil {
 		return k.get(ctx, s, id)
 	}
-	items, err := k.list(ctx, s, f)
-	items = slices.DeleteFunc(items, func(item proto.Message) bool {
-		named, ok := item.(record.Message)
-		return !ok || named.GetId() != id
-	})
+	items, err := k.listWithID(ctx, s, id, f)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(items) == 0:
-		return nil, fmt.Errorf("there is no %s %q", strings.TrimSuffix(k.collection, "s"), id)
+		return nil, fmt.Errorf("there is no %s %q; \"rattan get %s\" lists them", k.singular(), id, k.collection)
 	case len(items) > 1:
 		return nil, fmt.Errorf("%d %s have the id %q; choose one with --group", len(items), k.collection, id)
 	}
 	return items[0], nil
+}
+
+func (k kind) listWithID(ctx context.Context, s *session, id string, f *filters) ([]proto.Message, error) {
+	items, err := k.list(ctx, s, f)
+	return slices.DeleteFunc(items, func(item proto.Message) bool {
+		named, ok := item.(record.Message)
+		return !ok || named.GetId() != id
+	}), err
 }
 
 func (s *session) getLists(ctx context.Context, kinds []kind, f *filters) error {
@@ -151,7 +169,9 @@ func (s *session) getLists(ctx context.Context, kinds []kind, f *filters) error 
 		tables  []string
 	)
 	for _, k := range kinds {
+		done := s.busy("listing " + k.collection)
 		items, err := k.list(ctx, s, f)
+		done()
 		if err != nil {
 			return err
 		}

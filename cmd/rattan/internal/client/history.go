@@ -38,7 +38,7 @@ func historyCommand() *cobra.Command {
 	flags.BoolVar(&q.all, "all", false, "also list the calls that wrote or deleted a single task")
 	flags.BoolVar(&q.diff, "diff", false, "show each revision as a diff")
 	envflag.Scope(cmd, "author", "limit", "page-token", "all", "diff")
-	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+	return connectedWithIDs(cmd, arguments{kinds: recordKinds()}, func(ctx context.Context, s *session, args []string) error {
 		if q.limit < 0 {
 			return errors.New("--limit must not be negative")
 		}

@@ -68,7 +68,9 @@ func (in *input) read(ctx context.Context, s *session) error {
 			if err != nil {
 				return err
 			}
+			done := s.busy("reading " + name)
 			file, err := manifest.Parse(name, data)
+			done()
 			if refusal, ok := errors.AsType[*manifest.Error](err); ok {
 				mistakes, hasRecords = append(mistakes, refusal.Findings...), true
 				continue

@@ -26,6 +26,10 @@ type kind struct {
 
 func (k kind) isRecord() bool { return k.remove != nil }
 
+func (k kind) singular() string { return strings.TrimSuffix(k.collection, "s") }
+
+func gettableKinds() []kind { return append(recordKinds(), routeKind(), agentKind(), sourceKind()) }
+
 func recordKinds() []kind {
 	return []kind{groupKind(), appKind(), taskKind(), aclKind(), certificateKind(), ensembleKind(), firewallKind()}
 }

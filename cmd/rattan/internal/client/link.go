@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/rattan-dev/rattan/internal/serving"
+	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
 )
 
@@ -38,8 +39,11 @@ func (e *callError) Error() string { return e.message }
 func (e *callError) Unwrap() error { return e.cause }
 
 func (l *link) withDeadline(ctx context.Context, method string) (context.Context, context.CancelFunc) {
-	if method == rendererv1.RendererService_WaitForAgents_FullMethodName {
+	switch method {
+	case rendererv1.RendererService_WaitForAgents_FullMethodName:
 		return context.WithTimeout(ctx, l.timeout+answerGrace)
+	case registryv1.RegistryService_WatchStore_FullMethodName:
+		return context.WithCancel(ctx)
 	}
 	return context.WithTimeout(ctx, l.timeout)
 }
@@ -82,6 +86,8 @@ func (l *link) explain(err error) error {
 	switch code := status.Code(err); {
 	case code == codes.Canceled:
 		message = "interrupted"
+	case code == codes.PermissionDenied:
+		message += "\n\"rattan whoami\" shows what you may do; an admin gives other rights with \"rattan token create\""
 	case code == codes.DeadlineExceeded:
 		message = fmt.Sprintf("the %s at %s did not answer within %s; check that it is well, or raise --timeout", l.service, l.address, l.timeout)
 	case code == codes.Unimplemented && l.service == "renderer":

@@ -38,7 +38,7 @@ func renderCommand() *cobra.Command {
 	cmd.Flags().StringVar(&template, "template", "", "try the template in `FILE` on the group's apps, and change nothing")
 	cmd.Flags().BoolVar(&stable, "stable", false, "during a rollout, what the agents run that are not canaries")
 	envflag.Scope(cmd, "file", "template")
-	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+	return connectedWithIDs(cmd, arguments{kinds: []kind{groupKind(), ensembleKind()}}, func(ctx context.Context, s *session, args []string) error {
 		k, err := findKind(args[0], []kind{groupKind(), ensembleKind()})
 		if err != nil {
 			return err

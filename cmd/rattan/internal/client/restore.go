@@ -75,6 +75,8 @@ func restoreCommand() *cobra.Command {
 func (s *session) restore(ctx context.Context, from io.Reader, options *registryv1.RestoreRequest) (*registryv1.RestoreResponse, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	from, done := s.busyReading("restoring", from)
+	defer done()
 	stream, err := s.registry.Restore(ctx)
 	if err != nil {
 		return nil, err

@@ -35,7 +35,7 @@ func retryCommand() *cobra.Command {
 		Args:    expectArgs(2, 2),
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, "show the steps, and return once the roll has ended")
-	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+	return connectedWithIDs(cmd, arguments{kinds: []kind{ensembleKind()}}, func(ctx context.Context, s *session, args []string) error {
 		if _, err := findKind(args[0], []kind{ensembleKind()}); err != nil {
 			return err
 		}
@@ -102,6 +102,7 @@ type rollWatch struct {
 
 // waitForRoll gives up when the timeout passes with no step, and outlasts a restart of the control plane.
 func (s *session) waitForRoll(ctx context.Context, name record.Name, revision int64) error {
+	defer s.busy("waiting for the roll of " + name.String())()
 	w := &rollWatch{session: s, name: name, moved: time.Now()}
 	for ; ; time.Sleep(rollPoll) {
 		ensemble, err := s.registry.GetEnsemble(ctx, &registryv1.GetEnsembleRequest{Id: name.ID})

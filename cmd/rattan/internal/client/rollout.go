@@ -22,7 +22,7 @@ func promoteCommand() *cobra.Command {
 		Args:    expectArgs(2, 2),
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, "return once every connected agent has answered")
-	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
+	return connectedWithIDs(cmd, arguments{kinds: []kind{groupKind()}}, func(ctx context.Context, s *session, args []string) error {
 		if _, err := findKind(args[0], []kind{groupKind()}); err != nil {
 			return err
 		}

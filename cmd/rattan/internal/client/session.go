@@ -14,6 +14,7 @@ import (
 
 	"github.com/rattan-dev/rattan/cmd/rattan/internal/login"
 	"github.com/rattan-dev/rattan/cmd/rattan/internal/output"
+	"github.com/rattan-dev/rattan/cmd/rattan/internal/terminal"
 	"github.com/rattan-dev/rattan/internal/auth"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
@@ -63,6 +64,11 @@ type session struct {
 
 // connected gives a command the common flags, and a body that runs with a session.
 func connected(cmd *cobra.Command, run func(ctx context.Context, s *session, args []string) error) *cobra.Command {
+	return connectedWithIDs(cmd, arguments{}, run)
+}
+
+// connectedWithIDs is connected for a command whose arguments name things on the server.
+func connectedWithIDs(cmd *cobra.Command, a arguments, run func(ctx context.Context, s *session, args []string) error) *cobra.Command {
 	s := &session{format: output.Tabular}
 	flags := cmd.Flags()
 	flags.StringVar(&s.server, "server", DefaultServer, "the gRPC `ADDR[,ADDR]` of the server, or of the registry where it runs alone")
@@ -72,34 +78,40 @@ func connected(cmd *cobra.Command, run func(ctx context.Context, s *session, arg
 	s.login.AddToken(flags)
 	flags.DurationVar(&s.timeout, "timeout", time.Minute, "how long to wait for each answer, and for the agents")
 	flags.VarP(&s.format, "output", "o", "table, json or yaml")
+	s.addCompletions(cmd, a)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if s.timeout <= 0 || s.timeout > maxTimeout {
-			return fmt.Errorf("--timeout is %s, and must be above 0 and at most 1h", s.timeout)
-		}
-		s.stdin, s.stdout, s.stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
-		var err error
-		if s.client, err = s.login.Open(s.insecure, slog.New(slog.NewTextHandler(s.stderr, nil))); err != nil {
-			return err
-		}
-		registry, err := s.dial("registry", "--server", s.server)
-		if err != nil {
-			return err
-		}
-		defer registry.conn.Close()
-		if err := requireOneStore(cmd.Context(), registry.conn.Each()); err != nil {
-			return err
-		}
-		renderer := &link{conn: registry.conn, service: "renderer", flag: "--server", address: s.server, timeout: s.timeout, certified: registry.certified}
-		if s.rendererAddress != "" {
-			if renderer, err = s.dial("renderer", "--renderer", s.rendererAddress); err != nil {
-				return err
-			}
-			defer renderer.conn.Close()
-		}
-		s.registry, s.renderer = registryv1.NewRegistryServiceClient(registry), rendererv1.NewRendererServiceClient(renderer)
-		return run(cmd.Context(), s, args)
+		return s.run(cmd, func(ctx context.Context) error { return run(ctx, s, args) })
 	}
 	return cmd
+}
+
+// run connects as the flags say, for as long as work takes.
+func (s *session) run(cmd *cobra.Command, work func(context.Context) error) error {
+	if s.timeout <= 0 || s.timeout > maxTimeout {
+		return fmt.Errorf("--timeout is %s, and must be above 0 and at most 1h", s.timeout)
+	}
+	s.stdin, s.stdout, s.stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+	var err error
+	if s.client, err = s.login.Open(s.insecure, slog.New(slog.NewTextHandler(s.stderr, nil))); err != nil {
+		return err
+	}
+	registry, err := s.dial("registry", "--server", s.server)
+	if err != nil {
+		return err
+	}
+	defer registry.conn.Close()
+	if err := requireOneStore(cmd.Context(), registry.conn.Each()); err != nil {
+		return err
+	}
+	renderer := &link{conn: registry.conn, service: "renderer", flag: "--server", address: s.server, timeout: s.timeout, certified: registry.certified}
+	if s.rendererAddress != "" {
+		if renderer, err = s.dial("renderer", "--renderer", s.rendererAddress); err != nil {
+			return err
+		}
+		defer renderer.conn.Close()
+	}
+	s.registry, s.renderer = registryv1.NewRegistryServiceClient(registry), rendererv1.NewRendererServiceClient(renderer)
+	return work(cmd.Context())
 }
 
 func (s *session) dial(service, flag, address string) (*link, error) {
@@ -112,7 +124,11 @@ func (s *session) dial(service, flag, address string) (*link, error) {
 
 // print writes a result, unless making it failed.
 func (s *session) print(text string, err error) error {
-	if err == nil {
+	switch {
+	case err != nil:
+	case s.format == output.Tabular:
+		err = terminal.Print(s.stdout, text)
+	default:
 		_, err = io.WriteString(s.stdout, text)
 	}
 	return err

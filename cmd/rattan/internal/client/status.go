@@ -31,9 +31,10 @@ type report struct {
 
 func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "status",
-		Short: "Show the store, the sources, the ensembles, the agents and every finding",
-		Args:  expectArgs(0, 0),
+		Use:     "status",
+		Short:   "Show the store, the sources, the ensembles, the agents and every finding",
+		Example: "  rattan status\n  rattan status -o json",
+		Args:    expectArgs(0, 0),
 	}
 	return connected(cmd, func(ctx context.Context, s *session, _ []string) error { return s.status(ctx) })
 }

@@ -24,16 +24,11 @@ func (k kind) table(items []proto.Message) string {
 	rows := [][]string{k.heading}
 	var notes strings.Builder
 	for _, item := range items {
-		findings := findingsOf(item)
-		count := ""
-		if len(findings) > 0 {
-			count = strconv.Itoa(len(findings))
-		}
-		rows = append(rows, append(cells(item), count)[:len(k.heading)]) // Routes have no findings.
+		rows = append(rows, k.row(item))
 		if agent, ok := item.(*rendererv1.Agent); ok && agent.GetMessage() != "" {
 			fmt.Fprintln(&notes, output.Paragraph(fmt.Sprintf("%s: %s: %s", agentName(agent), output.Enum(agent.GetState()), agent.GetMessage())))
 		}
-		for _, f := range findings {
+		for _, f := range findingsOf(item) {
 			fmt.Fprintln(&notes, output.Finding(f))
 		}
 	}
@@ -41,6 +36,14 @@ func (k kind) table(items []proto.Message) string {
 		return output.Table(rows)
 	}
 	return output.Table(rows) + "\n" + notes.String()
+}
+
+func (k kind) row(item proto.Message) []string {
+	count := ""
+	if n := len(findingsOf(item)); n > 0 {
+		count = strconv.Itoa(n)
+	}
+	return append(cells(item), count)[:len(k.heading)] // Routes have no findings.
 }
 
 // findingsOf returns an item's findings, each saying what it is about.

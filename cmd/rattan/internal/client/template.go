@@ -72,7 +72,7 @@ func (s *session) previewTemplate(ctx context.Context, group, path string) (file
 func (s *session) concludePreview(findings []*typesv1.Finding) error {
 	if s.format == output.Tabular {
 		for _, f := range findings {
-			fmt.Fprintln(s.stderr, output.Finding(f))
+			s.printFinding(f)
 		}
 	}
 	if finding.HasError(findings) {
@@ -95,7 +95,7 @@ func (s *session) checkTemplates(ctx context.Context, revision int64) error {
 			continue
 		}
 		for _, f := range findings {
-			fmt.Fprintln(s.stderr, output.Finding(f))
+			s.printFinding(f)
 		}
 		if group.GetRevision() == revision {
 			err = fmt.Errorf("revision %d is stored, but the template of group %s has failed", revision, group.GetId())

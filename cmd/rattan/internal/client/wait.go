@@ -22,6 +22,7 @@ func (s *session) prepareToWait(ctx context.Context, write writeFlags) error {
 }
 
 func (s *session) waitForAgents(ctx context.Context, revision int64) error {
+	defer s.busy(fmt.Sprintf("waiting for the agents to run revision %d", revision))()
 	answer, err := s.renderer.WaitForAgents(ctx, &rendererv1.WaitForAgentsRequest{Revision: revision, Timeout: durationpb.New(s.timeout)})
 	if err != nil {
 		return fmt.Errorf("revision %d is stored, but it is not known to be live: %w", revision, err)

@@ -2,6 +2,7 @@
 package envflag
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,6 +12,19 @@ import (
 )
 
 const scopeAnnotation = "rattan-scope"
+
+type getenvKey struct{}
+
+// With gives a command line its environment.
+func With(ctx context.Context, getenv func(string) string) context.Context {
+	return context.WithValue(ctx, getenvKey{}, getenv)
+}
+
+// Getenv is the reverse of With.
+func Getenv(ctx context.Context) func(string) string {
+	getenv, _ := ctx.Value(getenvKey{}).(func(string) string)
+	return getenv
+}
 
 // Scope puts the command's name into the variables of some of its flags. It is for flags whose
 // name means something else on another command: RATTAN_GROUP is for an agent, and must not hide
@@ -41,7 +55,7 @@ func Document(cmd *cobra.Command) {
 func Apply(flags *pflag.FlagSet, getenv func(string) string) error {
 	var errs []error
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if value := getenv(variable(flag)); value != "" && !flag.Changed && flag.Name != "help" {
+		if value := getenv(variable(flag)); value != "" && !flag.Changed && flag.Name != "help" && flag.Name != "version" {
 			if err := flags.Set(flag.Name, value); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", variable(flag), err))
 			}

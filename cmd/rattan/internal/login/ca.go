@@ -62,7 +62,7 @@ func initCommand() *cobra.Command {
 		Use:     "init DIR",
 		Short:   "Make a CA and the first certificates: for servers, a gateway, an admin and agents",
 		Example: "  rattan ca init pki --addresses rattan.example.com,10.0.0.5",
-		Args:    cobra.ExactArgs(1),
+		Args:    exactArgs(1),
 	}
 	i.addFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -101,7 +101,7 @@ func issueCommand() *cobra.Command {
 		Use:     "issue DIR NAME --role ROLE",
 		Short:   "Issue a certificate from the CA in DIR, as DIR/NAME.pem",
 		Example: "  rattan ca issue pki shop-team --role editor --prefix /shop\n  rattan ca issue pki registry-2 --role service --addresses 10.0.0.6",
-		Args:    cobra.ExactArgs(2),
+		Args:    exactArgs(2),
 	}
 	i.addFlags(cmd)
 	allowed.Add(cmd, "viewer, editor, agent, admin, service or gateway")
@@ -159,4 +159,13 @@ func save(cmd *cobra.Command, dir string, files []file, overwrite bool) error {
 	}
 	_, err := fmt.Fprint(cmd.OutOrStdout(), output.Table(rows))
 	return err
+}
+
+func exactArgs(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != n {
+			return fmt.Errorf("expected %s %s", cmd.Parent().CommandPath(), cmd.Use)
+		}
+		return nil
+	}
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rattan-dev/rattan/cmd/rattan/internal/client"
+	"github.com/rattan-dev/rattan/cmd/rattan/internal/terminal"
 	"github.com/rattan-dev/rattan/internal/finding"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 	validatorv1 "github.com/rattan-dev/rattan/proto/rattan/validator/v1"
@@ -68,13 +68,16 @@ func (c *checker) run(cmd *cobra.Command, args []string) error {
 	if files, err = withDynamicFiles(files); err != nil {
 		return err
 	}
-	if err := c.check(cmd.Context(), files); err != nil {
+	done := terminal.Busy(cmd.ErrOrStderr(), func() string { return "checking" })
+	err = c.check(cmd.Context(), files)
+	done()
+	if err != nil {
 		return err
 	}
 	c.suppressions.apply(&c.report)
 	text, err := c.report.spell(c.format)
 	if err == nil {
-		_, err = io.WriteString(cmd.OutOrStdout(), text)
+		err = c.format.print(cmd.OutOrStdout(), text)
 	}
 	if err = cmp.Or(err, c.failure); err == nil && finding.HasError(c.report.findings) {
 		return &client.ExitError{Code: exitFindings}

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/rattan-dev/rattan/cmd/rattan/internal/output"
+	"github.com/rattan-dev/rattan/cmd/rattan/internal/terminal"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 	validatorv1 "github.com/rattan-dev/rattan/proto/rattan/validator/v1"
 )
@@ -30,6 +32,14 @@ func (f *reportFormat) Set(text string) error {
 		return errors.New("use table, json, yaml or sarif")
 	}
 	return nil
+}
+
+func (f *reportFormat) print(w io.Writer, text string) error {
+	if *f == reportFormat(output.Tabular) {
+		return terminal.Print(w, text)
+	}
+	_, err := io.WriteString(w, text)
+	return err
 }
 
 // report is the outcome of a check.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"unicode"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -66,18 +65,4 @@ func Count[N ~int | ~int32](n N, thing string) string {
 }
 
 // Table lines up cells. The first row is the heading, and an empty cell is shown as a dash.
-func Table(rows [][]string) string {
-	var table strings.Builder
-	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			if cells[i] = Line(cell); cell == "" {
-				cells[i] = "-"
-			}
-		}
-		fmt.Fprintln(columns, strings.Join(cells, "\t"))
-	}
-	_ = columns.Flush() // A strings.Builder takes every write.
-	return table.String()
-}
+func Table(rows [][]string) string { return (&Stream{Heading: rows[0]}).Add(rows[1:]) }
