@@ -58,6 +58,8 @@ generate: $(TOOLS)/buf bin/proto-imports
 	$(TOOLS)/buf format --write proto
 	$(TOOLS)/buf generate
 	$(IN_TOOLS) run ./findingsdoc ../internal/finding ../docs/findings.md
+	$(TOOLS)/buf build --as-file-descriptor-set --output bin/protos.binpb
+	go run ./cmd/rattan/internal/reference bin/protos.binpb docs/reference
 
 lint: $(TOOLS)/buf $(TOOLS)/golangci-lint bin/proto-imports $(CONSOLE_TOOLS)
 	cd e2e/console && $(WITH_NODE) npm run --silent check
