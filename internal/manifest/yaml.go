@@ -85,6 +85,10 @@ func explainYAMLError(data []byte, err error) *typesv1.Finding {
 		return badSyntax(0, "not valid YAML: "+err.Error(), "")
 	}
 	message := "not valid YAML: " + fmt.Sprintf("%.200s", failure.Message)
+	if strings.HasPrefix(failure.Message, "unknown anchor") {
+		// The library repeats the name, which may have been meant as a password.
+		message = "not valid YAML: a value that starts with * is an alias, and this one has no anchor"
+	}
 	line := failure.Mark.Line
 	if start := failure.ContextMark.Line; failure.ContextMsg != "" && start > 0 && start != line {
 		message += fmt.Sprintf(" (%s that starts on line %d)", failure.ContextMsg, start)
@@ -119,7 +123,7 @@ func usualFix(data []byte, failure *yaml.LoadError) string {
 	case strings.Contains(text, "{{"), strings.Contains(text, "*."), strings.Contains(text, "*:"), strings.Contains(text, "[::"):
 		return "put a value that starts with {{, * or [ in quotes"
 	case failure.Stage == yaml.ComposerStage:
-		return "an alias needs an anchor before it in the same document; to share values, write the records as one list"
+		return "put text in quotes; to share values between records, write them as one list"
 	}
 	return "check the indentation, that a space follows each key's colon, and that a value with a colon is in quotes"
 }
@@ -130,6 +134,10 @@ func (c *yamlConverter) convert(from *yaml.Node) (*node, *typesv1.Finding) {
 	}
 	if from.Anchor == "" {
 		return c.content(from)
+	}
+	// "password: &x1" would otherwise leave the field out, and so keep the old password.
+	if from.Kind == yaml.ScalarNode && from.Value == "" && from.Tag == "!!null" {
+		return nil, badSyntax(lineNumber(from.Line), "a value that starts with & is a YAML anchor, and this one has nothing after it", quoteIt)
 	}
 	c.anchors[from] = anchored{}
 	before := c.weight
