@@ -65,6 +65,8 @@ func TestSnippets(t *testing.T) {
 		{inListener, "bind :82", "ERROR SNIPPET_FORBIDDEN listeners[1].snippet", ""},
 		{inListener, "use_backend %[path]", "ERROR SNIPPET_FORBIDDEN listeners[1].snippet", ""},
 		{inGlobal, "nbthread 1\nnbthreads 2", "ERROR SNIPPET_INVALID snippet", "line 2: HAProxy says: unknown keyword"},
+		{inGlobal, "ssl-default-bind-ciphers ECDHE+AESGCM", "", ""},
+		{inGlobal, "ssl-default-bind-ciphers NONE-SUCH", "ERROR SNIPPET_INVALID snippet", "cipher"},
 		{inGlobal, "daemon", forbidden, ""},
 		{inTemplate, "daemon", "WARNING TEMPLATE_OVERRIDES snippet", ""},
 		{inApp, "option srvtcpka\n \tlisten x", forbidden, `line 2: "listen" would open another section`},

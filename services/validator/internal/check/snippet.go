@@ -120,10 +120,19 @@ func (t snippetTrial) group() *registryv1.ProxyGroup {
 
 func (t snippetTrial) scaffold() rulecheck.Snippet {
 	var sections section.Set
-	for _, s := range haproxycfg.Frame(t.group()) {
+	group := t.group()
+	// HAProxy tries the global defaults for TLS, such as ciphers, only on a listener that uses them.
+	secure := t.place == haproxycfg.InGlobal && strings.Contains(t.directives, "ssl")
+	if group.GetListeners()[0].Tls = secure; secure {
+		sections.Put(haproxycfg.DefaultCertificate(group, nil))
+	}
+	for _, s := range haproxycfg.Frame(group) {
 		sections.Put(s)
 	}
 	files := sections.Files()
+	if secure {
+		files[haproxycfg.CertificateList] = haproxycfg.DefaultCertificateFile + "\n"
+	}
 	if t.backend != nil {
 		files[haproxycfg.ConfigFile] += haproxycfg.BackendText(t.backend)
 	}

@@ -88,12 +88,15 @@ func (s Snippet) read(output, path string) (verdict Verdict) {
 			continue
 		}
 		where, words := "", line[len(start[0]):]
-		if _, rest, named := strings.Cut(words, "["+path+":"); named {
+		if head, rest, named := strings.Cut(words, "["+path+":"); named {
 			digits, after, _ := strings.Cut(rest, "]")
 			if number, _ := strconv.Atoi(digits); comment < number && number <= comment+lines {
 				where = fmt.Sprintf("line %d: ", number-comment)
 			}
-			words = after
+			// Most remarks start with their place, but some end with it.
+			if words = after; strings.Trim(after, " :.\n") == "" {
+				words = strings.TrimSuffix(head, " at ")
+			}
 		}
 		words = strings.Trim(strings.ReplaceAll(words, path, haproxycfg.ConfigFile), " :.\n")
 		words = fmt.Sprintf("%sHAProxy says: %.*s", where, maxRemarkLength, words)
