@@ -143,3 +143,28 @@ func portFault(before, after *state.State, group *registryv1.ProxyGroup, app *re
 	}
 	return ""
 }
+
+func TestAPortThatChangesHandsIsStagedForBothApps(t *testing.T) {
+	s := &state.State{}
+	write := func(batch admit.Batch, text string) {
+		t.Helper()
+		if text != "" {
+			batch.Puts = []admit.Put{{Record: record.Unwrap(registrytest.Records(t, text)[0])}}
+		}
+		var err error
+		if s, _, err = admit.Apply(s, batch, time.Now()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	api, marathon := admit.Batch{Source: record.SourceAPI}, admit.Batch{Source: "marathon"}
+	write(api, groupOn("a", "127.0.0.1:80", ""))
+	write(marathon, tcpApp("/holder", "port: 1"))
+	write(marathon, tcpApp("/waiter", "port: 1"))
+	write(api, groupOn("a", "127.0.0.1:80", "rollout: {}"))
+	marathon.Deletes = []admit.Delete{{Name: record.Apps.Name("/holder")}}
+	write(marathon, "")
+	newest, stable := s.App("/waiter"), s.Baseline("a", record.Apps.Name("/waiter")).GetBefore().GetApp()
+	if len(newest.GetYieldedPorts()) != 0 || len(stable.GetYieldedPorts()) != 1 {
+		t.Errorf("the canaries have %v, and the others %v", newest, stable)
+	}
+}

@@ -84,7 +84,7 @@ func (s *staging) concerns(change Change, newest, stable *registryv1.ProxyGroup)
 	if !isStaged(change.Name.Kind) {
 		return false
 	}
-	if change.Before != nil && change.After != nil && SameSpec(record.Without(change.Before, "rollout"), record.Without(change.After, "rollout")) {
+	if change.Before != nil && change.After != nil && rendersAlike(change.Before, change.After) {
 		return false
 	}
 	return s.Baseline(newest.GetId(), change.Name) != nil || slices.ContainsFunc([]record.Message{change.Before, change.After}, func(m record.Message) bool {
@@ -98,6 +98,15 @@ func (s *staging) concerns(change Change, newest, stable *registryv1.ProxyGroup)
 		}
 		return false
 	})
+}
+
+// rendersAlike counts the TCP ports that an app yields, or it would take one over while the
+// stable config still has the app that held it.
+func rendersAlike(a, b record.Message) bool {
+	x, _ := a.(*registryv1.App)
+	y, _ := b.(*registryv1.App)
+	return SameSpec(record.Without(a, "rollout"), record.Without(b, "rollout")) &&
+		slices.EqualFunc(x.GetYieldedPorts(), y.GetYieldedPorts(), func(p, q *registryv1.YieldedPort) bool { return proto.Equal(p, q) })
 }
 
 func (s *staging) keep(rollout *registryv1.Rollout, change Change) {
