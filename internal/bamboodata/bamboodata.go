@@ -173,7 +173,7 @@ func newTask(record *registryv1.Task) Task {
 	switch record.GetState() {
 	case registryv1.Task_STATE_RUNNING, registryv1.Task_STATE_UNSPECIFIED:
 		// Templates know no weights, so a drained task is one that is not ready.
-		task.Alive, task.Ready = true, record.Weight == nil || record.GetWeight() > 0
+		task.Alive, task.Ready = true, !record.GetDrain() && (record.Weight == nil || record.GetWeight() > 0)
 	case registryv1.Task_STATE_UNHEALTHY:
 		task.Ready = true
 	case registryv1.Task_STATE_STARTING:

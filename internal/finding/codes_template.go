@@ -22,8 +22,8 @@ const (
 	// good values there, or is left out if it had none; all other apps go on changing.
 	TemplateAppHeld Code = "TEMPLATE_APP_HELD"
 	// TemplateAclUnused means that a template cannot be given an ACL, since it sees one rule for
-	// each app, and only the app's first port.
+	// each app, only the app's first port, and no split or policy.
 	TemplateAclUnused Code = "TEMPLATE_ACL_UNUSED"
-	// TemplateOverrides means that a group sets a field that has no effect beside its template.
+	// TemplateOverrides means that a field of a group or of an app has no effect beside the group's template.
 	TemplateOverrides Code = "TEMPLATE_OVERRIDES"
 )

@@ -35,16 +35,24 @@ func TestOrchestratorsAppWaitsForATCPPortAndTakesItOver(t *testing.T) {
 func TestSettingsThatComeToNothingAreReported(t *testing.T) {
 	f := start(t, edge, `{kind: ProxyGroup, id: own, template: "global\n", apps: {idPrefixes: [/own]}}`,
 		`{kind: App, id: /nowhere, ports: [{tcp: {port: 1, groups: [own]}}]}`,
-		`{kind: App, id: /own, retries: 1}`, `{kind: Task, id: t, app: /own, host: 127.0.0.1, ports: [1], drain: true}`,
+		`{kind: App, id: /own, retries: 1}`, `{kind: App, id: /own/b, balance: source}`,
+		`{kind: App, id: /typo, ports: [{tcp: {port: 2, groups: [edge, egde]}}]}`,
+		`{kind: App, id: /e, sticky: {}}`, `{kind: App, id: /f, sticky: {}}`, `{kind: App, id: /g, sticky: {}}`,
+		`{kind: Acl, id: e, hosts: [e.test], split: [{app: /e, weight: 1}, {app: /f, weight: 1}]}`,
+		`{kind: Acl, id: f, hosts: [f.test], split: [{app: /e, weight: 1}, {app: /f, weight: 1}], splitByClient: true}`,
+		`{kind: Acl, id: g, app: /g, hosts: [f.test], paths: [/g]}`,
 		`{kind: App, id: /a, sticky: {}}`, `{kind: Acl, id: a, app: /a, hosts: [shop.test]}`,
 		`{kind: App, id: /b, sticky: {}}`, `{kind: Acl, id: b, app: /b, hosts: [shop.test], paths: [/b]}`,
 		`{kind: App, id: /c, sticky: {cookie: C}}`, `{kind: Acl, id: c, app: /c, hosts: [shop.test], paths: [/c]}`,
 		`{kind: App, id: /d, sticky: {}}`, `{kind: Acl, id: d, app: /d, hosts: [blog.test]}`)
-	for app, want := range map[string]string{"/nowhere": "TCP_PORT_UNUSED", "/own": "TEMPLATE_OVERRIDES", "/a": "COOKIE_SHARED", "/b": "COOKIE_SHARED", "/c": "", "/d": ""} {
+	for app, want := range map[string]string{
+		"/nowhere": "TCP_PORT_UNUSED", "/typo": "TCP_PORT_UNUSED", "/own": "TEMPLATE_OVERRIDES", "/own/b": "TEMPLATE_OVERRIDES",
+		"/a": "COOKIE_SHARED", "/b": "COOKIE_SHARED", "/c": "", "/d": "", "/g": "COOKIE_SHARED",
+	} {
 		equal(t, "findings of "+app, strings.Join(f.appCodes(app), " "), want)
 	}
-	task := registrytest.Must(f.GetTask(t.Context(), &registryv1.GetTaskRequest{Id: "t"}))(t)
-	equal(t, "findings of the task", registrytest.Codes(task.GetStatus().GetFindings()), []string{"TEMPLATE_OVERRIDES"})
+	equal(t, "findings of a split of sticky apps", registrytest.Codes(f.Acl("e").GetStatus().GetFindings()), []string{"POLICY_DOUBTFUL"})
+	equal(t, "the same by client", registrytest.Codes(f.Acl("f").GetStatus().GetFindings()), nil)
 }
 
 func TestFlowsOfTCPPortsAreJudged(t *testing.T) {

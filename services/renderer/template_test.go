@@ -107,6 +107,9 @@ func TestRecordsOfTheAPIHaveBamboosShape(t *testing.T) {
 	contains(t, r.config(), "{/a/b b-a ::a::b /up HTTP [{HTTP /up 1}]  [{t1 127.0.0.1 1 [1 2] true TASK_RUNNING true} {t2 127.0.0.1 3 [3 4] true TASK_RUNNING false} "+
 		"{t3 127.0.0.1 5 [5 6] false TASK_RUNNING true}] 7 [7 0] map[] map[] [ a b] {{[]}}} /a/b hdr(host) -i b.test;")
 
+	p.Put(`{kind: Task, id: t1, app: /a/b, host: 127.0.0.1, ports: [1, 2], drain: true}`)
+	contains(t, r.config(), "{t1 127.0.0.1 1 [1 2] true TASK_RUNNING false}")
+
 	p.Put(`{kind: Acl, id: admin, app: /a/b, port: admin, hosts: [admin.test]}`)
 	lacks(t, r.config(), "admin.test")
 	found(t, p.Acl("admin").GetStatus().GetFindings(), finding.TemplateAclUnused, 0, "first port")

@@ -78,7 +78,7 @@ type txn struct {
 func Apply(base *state.State, batch Batch, now time.Time) (*state.State, []Change, error) {
 	t := &txn{State: base.Copy(), base: base, batch: batch, now: timestamppb.New(now), touched: map[record.Name]bool{}}
 	// Each step counts on those before it, and stopping keeps one mistake from showing as many.
-	for _, step := range []func(){t.checkEditorsRecords, t.checkRepeats, t.write, t.checkEditorsSnippets, t.checkEditorsPorts, t.deleteDependents, t.checkReferences, t.planRolls, t.placeServicePorts, t.derive, t.checkEditorsRoutes, t.settlePorts, t.checkFirewalls} {
+	for _, step := range []func(){t.checkEditorsRecords, t.checkRepeats, t.write, t.checkEditorsSnippets, t.checkEditorsPorts, t.deleteDependents, t.checkReferences, t.checkTemplates, t.planRolls, t.placeServicePorts, t.derive, t.checkEditorsRoutes, t.settlePorts, t.checkFirewalls} {
 		if step(); len(t.refusals) > 0 {
 			return nil, nil, &RefusedError{Findings: t.refusals}
 		}

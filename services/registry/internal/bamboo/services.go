@@ -9,6 +9,7 @@ import (
 	"github.com/rattan-dev/rattan/internal/bambooservice"
 	"github.com/rattan-dev/rattan/internal/finding"
 	"github.com/rattan-dev/rattan/internal/record"
+	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 	"github.com/rattan-dev/rattan/services/registry/internal/admit"
@@ -93,6 +94,11 @@ func (s *Services) Put(ctx context.Context, request *registryv1.PutBambooService
 		return respond(s.Engine.View().State, record.NameOf(old), action), nil
 	case isCustom(old):
 		acl := revised(old, current, service)
+		// The judge has seen the rule without the policy that the ACL keeps.
+		if faults := routing.CheckPolicy(acl); len(faults) > 0 {
+			return nil, refusal(finding.PolicyInvalid.Error(finding.At{Record: record.NameOf(old).String(), Field: faults[0].Field},
+				"the rule does not go with the ACL's policy: "+faults[0].Err.Error(), "change the ACL through Rattan's own API"))
+		}
 		acl.Etag, batch.Puts[0].Record = request.GetEtag(), acl
 	case s.Engine.View().Acl(bambooservice.AclID(service.Id)) == nil:
 		// Of two that create one service at once, the later wins, as in Bamboo.

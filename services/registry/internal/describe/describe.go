@@ -76,9 +76,9 @@ func Findings(s *state.State, m record.Message) []*typesv1.Finding {
 		findings = append(findings, appFindings(s, m)...)
 		findings = slices.Concat(findings, portFindings(s, m), settingsFindings(s, m))
 	case *registryv1.Task:
-		findings = slices.Concat(findings, taskFindings(s, m), drainFindings(s, m))
+		findings = append(findings, taskFindings(s, m)...)
 	case *registryv1.Acl:
-		findings = slices.Concat(findings, aclFindings(s, m), unservedShares(s, m), bypasses(s, m))
+		findings = slices.Concat(findings, aclFindings(s, m), unservedShares(s, m), brokenSessions(s, m), withoutHTTPS(s, m), bypasses(s, m))
 	}
 	return findings[:min(len(findings), maxFindings)]
 }

@@ -41,6 +41,13 @@ func portFindings(s *state.State, app *registryv1.App) (findings []*typesv1.Find
 				findings = append(findings, f)
 			}
 		}
+		for i, id := range service.Spec.GetGroups() {
+			if _, asked := service.In(s.Group(id), app); used && !asked {
+				findings = append(findings, finding.TCPPortUnused.Warning(finding.At{Record: at.Record, Field: fmt.Sprintf("%s.groups[%d]", service.Field, i)},
+					fmt.Sprintf("no group %s listens on the TCP port %d", id, service.Number),
+					"the group must exist, serve the app, have no template and not have disabled servicePorts"))
+			}
+		}
 		if !used {
 			findings = append(findings, finding.TCPPortUnused.Warning(at, fmt.Sprintf("no group listens on the TCP port %d", service.Number),
 				"it needs a group that serves the app, is among tcp.groups, has no template and has not disabled servicePorts"))

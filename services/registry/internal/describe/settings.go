@@ -24,6 +24,7 @@ func settingsFindings(s *state.State, app *registryv1.App) []*typesv1.Finding {
 			fields = append(fields, field)
 		}
 	}
+	set("balance", app.GetBalance() != registryv1.Balance_BALANCE_UNSPECIFIED)
 	set("sticky", app.GetSticky() != nil)
 	set("timeouts", app.GetTimeouts() != nil)
 	set("retries", app.Retries != nil)
@@ -37,17 +38,17 @@ func settingsFindings(s *state.State, app *registryv1.App) []*typesv1.Finding {
 	for _, service := range routing.TCPServices(app) {
 		set(service.Field, service.Spec != nil && len(service.Spec.GetGroups()) == 0)
 	}
-	return slices.Concat(unusedByTemplates(s, app, record.NameOf(app), fields...), sharedCookie(s, app))
+	return slices.Concat(unusedByTemplates(s, app, fields), sharedCookie(s, app))
 }
 
-// unusedByTemplates warns of the fields of an app, or of one of its tasks, that a template cannot see.
-func unusedByTemplates(s *state.State, app *registryv1.App, name record.Name, fields ...string) (findings []*typesv1.Finding) {
+// unusedByTemplates warns of the fields of an app that a template cannot see.
+func unusedByTemplates(s *state.State, app *registryv1.App, fields []string) (findings []*typesv1.Finding) {
 	if len(fields) == 0 {
 		return nil
 	}
 	for group := range s.Groups() {
 		if group.GetTemplate() != "" && routing.Serves(group, app.GetId(), app) {
-			f := finding.TemplateOverrides.Warning(finding.At{Record: name.String(), Field: fields[0]},
+			f := finding.TemplateOverrides.Warning(finding.At{Record: record.NameOf(app).String(), Field: fields[0]},
 				fmt.Sprintf("the template of the group %s writes the whole config, and does not see %s", group.GetId(), strings.Join(fields, ", ")),
 				"have the template do the same, or keep the app out of that group")
 			f.RelatedRecords = []string{record.NameOf(group).String()}
@@ -55,13 +56,6 @@ func unusedByTemplates(s *state.State, app *registryv1.App, name record.Name, fi
 		}
 	}
 	return findings
-}
-
-func drainFindings(s *state.State, task *registryv1.Task) []*typesv1.Finding {
-	if !task.GetDrain() {
-		return nil
-	}
-	return unusedByTemplates(s, s.App(task.GetApp()), record.NameOf(task), "drain")
 }
 
 // sharedCookie finds another sticky app on one of an app's hosts, for which a browser keeps the same cookie.
@@ -76,7 +70,11 @@ func sharedCookie(s *state.State, app *registryv1.App) []*typesv1.Finding {
 				if searched++; searched > maxNeighbours {
 					return nil
 				}
-				if other := s.App(use.Acl.GetApp()); other.GetId() != app.GetId() && haproxycfg.CookieOf(other) == cookie {
+				// The apps of one split are for brokenSessions.
+				apps := routing.Apps(use.Acl)
+				i := slices.IndexFunc(apps, func(id string) bool { return haproxycfg.CookieOf(s.App(id)) == cookie })
+				if i >= 0 && !slices.Contains(apps, app.GetId()) {
+					other := s.App(apps[i])
 					f := finding.CookieShared.Warning(finding.At{Record: record.NameOf(app).String(), Field: "sticky.cookie"},
 						fmt.Sprintf("%s sets the cookie %s on the same host, so a visit to one app ends the session with the other", record.NameOf(other), cookie),
 						"give one of them another sticky.cookie")
@@ -87,4 +85,15 @@ func sharedCookie(s *state.State, app *registryv1.App) []*typesv1.Finding {
 		}
 	}
 	return nil
+}
+
+// brokenSessions warns of a split that draws anew for each request among apps of which one is sticky.
+func brokenSessions(s *state.State, acl *registryv1.Acl) []*typesv1.Finding {
+	shares := slices.DeleteFunc(routing.Shares(acl), func(share routing.Share) bool { return share.Weight == 0 })
+	i := slices.IndexFunc(shares, func(share routing.Share) bool { return s.App(share.App).GetSticky() != nil })
+	if i < 0 || len(shares) < 2 || acl.GetSplitByClient() {
+		return nil
+	}
+	return []*typesv1.Finding{finding.PolicyDoubtful.Warning(finding.At{Record: record.NameOf(acl).String(), Field: "split"},
+		fmt.Sprintf("the app %s is sticky, but the split chooses an app anew for each request", shares[i].App), "set splitByClient")}
 }

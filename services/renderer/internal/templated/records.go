@@ -85,7 +85,27 @@ func (r *Records) units(group *registryv1.ProxyGroup) (map[string]unit, []*types
 		maps.Copy(app.Labels, credentials.GetLabels())
 		units[app.Id] = unit{App: app, SecretEnv: slices.Sorted(maps.Keys(credentials.GetEnv())), SecretLabels: slices.Sorted(maps.Keys(credentials.GetLabels()))}
 	}
-	return units, r.addServices(group, units, acls)
+	slices.SortFunc(acls, bambooservice.Compare)
+	acls, withheld := withhold(group, units, acls)
+	return units, append(withheld, r.addServices(group, units, acls)...)
+}
+
+// withhold takes each app that an ACL keeps clients out of from the units, and returns the ACLs of
+// the others. A template cannot restrict it, and may well have a rule of its own that leads there.
+func withhold(group *registryv1.ProxyGroup, units map[string]unit, acls []*registryv1.Acl) (rest []*registryv1.Acl, findings []*typesv1.Finding) {
+	withheld := map[string]bool{}
+	for _, acl := range acls {
+		for _, app := range routing.Apps(acl) {
+			if _, served := units[app]; served && routing.Private(acl.GetPolicy()) {
+				delete(units, app)
+				withheld[app] = true
+				findings = append(findings, finding.TemplateAclUnused.Warning(finding.At{Record: record.NameOf(acl).String(), Field: "policy"},
+					"the template of group "+group.GetId()+" cannot keep clients out, so it is not given the app "+app+" at all",
+					"limit the ACL to other groups, or keep the app out of that one"))
+			}
+		}
+	}
+	return slices.DeleteFunc(acls, func(acl *registryv1.Acl) bool { return withheld[acl.GetApp()] }), findings
 }
 
 // isFor reports whether a group's template sees an ACL. As in Bamboo, a service needs no app.
@@ -100,7 +120,6 @@ func (r *Records) isFor(group *registryv1.ProxyGroup, acl *registryv1.Acl) bool 
 func (r *Records) app(id string) *registryv1.App { return r.byName[record.Apps.Name(id)].GetApp() }
 
 func (r *Records) addServices(group *registryv1.ProxyGroup, units map[string]unit, acls []*registryv1.Acl) (warnings []*typesv1.Finding) {
-	slices.SortFunc(acls, bambooservice.Compare)
 	for _, acl := range acls {
 		app, u := r.app(acl.GetApp()), units[bambooservice.IDOf(acl)]
 		service, ok := bambooservice.Live(acl, app != nil)

@@ -3,6 +3,7 @@ package check
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rattan-dev/rattan/internal/finding"
 	"github.com/rattan-dev/rattan/internal/record"
@@ -10,7 +11,10 @@ import (
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 )
 
-const policyFix = "see docs/routing.md"
+const (
+	policyFix       = "see docs/routing.md"
+	leastPreloadAge = 365 * 24 * time.Hour
+)
 
 // checkTargets checks an ACL's app, or its split.
 func (r *report) checkTargets(acl *registryv1.Acl) {
@@ -53,6 +57,10 @@ func (r *report) checkPolicy(prefix string, acl *registryv1.Acl) {
 	policy := acl.GetPolicy()
 	if policy.GetRateLimit() != nil && !routing.Private(policy) && routing.MatchesSpelling(acl) {
 		r.warn(finding.PolicyDoubtful, prefix+"expression", "it matches the URL as it is spelled, so another spelling gets round the rate limit", "use hosts and paths")
+	}
+	if hsts := policy.GetHsts(); hsts.GetPreload() && (!hsts.GetIncludeSubdomains() || hsts.GetMaxAge() != nil && hsts.GetMaxAge().AsDuration() < leastPreloadAge) {
+		r.warn(finding.PolicyDoubtful, prefix+"policy.hsts.preload", "browsers' makers take a host only with its subdomains, and for a year or more",
+			"set includeSubdomains, and a maxAge of at least 8760h")
 	}
 	for name := range policy.GetRequestHeaders().GetSet() {
 		if strings.EqualFold(name, "authorization") {

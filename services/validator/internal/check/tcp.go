@@ -68,6 +68,9 @@ func mayCollide(a, b routing.TCPService) bool {
 func (r *report) checkServicePorts(ports *registryv1.ServicePorts) {
 	r.checkListenAddress("servicePorts.address", ports.GetAddress())
 	r.checkSources("servicePorts.proxyProtocolFrom", ports.GetProxyProtocolFrom())
+	if ports.GetDisabled() && (ports.GetAddress() != "" || len(ports.GetProxyProtocolFrom()) > 0) {
+		r.warn(finding.SettingUnused, "servicePorts.disabled", "no TCP port is opened, so the other fields have no effect", "leave out either it or them")
+	}
 }
 
 func (r *report) checkListenAddress(field, address string) {

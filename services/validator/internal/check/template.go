@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/rattan-dev/rattan/internal/bambootmpl"
 	"github.com/rattan-dev/rattan/internal/finding"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
@@ -33,6 +35,12 @@ func (r *report) checkTemplate(group *registryv1.ProxyGroup) {
 	}
 	if group.GetMaxConnections() != 0 {
 		r.warn(finding.TemplateOverrides, "maxConnections", overridden, fix)
+	}
+	if group.GetHttpsPort() != 0 {
+		r.warn(finding.TemplateOverrides, "httpsPort", overridden, fix)
+	}
+	if proto.Size(group.GetDefaultAcl().GetPolicy()) > 0 {
+		r.fail(finding.TemplateOverrides, "defaultAcl.policy", "the group's template writes the whole config, and cannot carry out a policy", fix)
 	}
 	if group.GetServicePorts() != nil {
 		r.warn(finding.TemplateOverrides, "servicePorts", overridden, fix)
