@@ -18,6 +18,22 @@ import (
 
 const examples = "../../../../examples"
 
+// applyExamples applies, as one revision, examples that do not define the same records.
+func applyExamples(t *testing.T, server string) {
+	t.Helper()
+	args := []string{server, "apply"}
+	for _, name := range []string{"shop", "internal", "beta", "ensemble", "firewall"} {
+		args = append(args, "-f", examples+"/"+name+".yaml")
+	}
+	run(t, "", args...).expect(t, 0)
+}
+
+func TestEachRepeatOfARecordIsReportedAtItsOwnLine(t *testing.T) {
+	t.Parallel()
+	thrice := strings.Repeat("- {kind: App, id: shop}\n", 3)
+	run(t, thrice, serve(t), "apply", "-f", "-").expect(t, 1, "<stdin>:2: apps/shop", "<stdin>:3: apps/shop", "first at <stdin>:1")
+}
+
 func TestEachExampleAppliesToAnEmptyServer(t *testing.T) {
 	t.Parallel()
 	files, err := filepath.Glob(examples + "/*.yaml")
@@ -42,7 +58,8 @@ func TestApplyingWhatGetPrintsChangesNothing(t *testing.T) {
 	server := serve(t)
 	const odd = "[{kind: App, id: bare}, {kind: App, id: secret, env: {API_TOKEN: hush, TEXT: \"a\\nb\"}}," +
 		"{kind: Task, id: drained, app: bare, host: 127.0.0.1, ports: 1, weight: 0}, {kind: Acl, id: typed, app: bare, expression: hdr(host) -i a.example}]"
-	run(t, odd, server, "apply", "-f", examples, "-f", "-").expect(t, 0)
+	applyExamples(t, server)
+	run(t, odd, server, "apply", "-f", "-").expect(t, 0)
 	for _, what := range []string{
 		"all", "apps", "tasks", "acls", "groups", "apps --id-prefix none", "all --id-prefix none",
 		"app bare", "app secret", "app tools/search", "task drained", "acl typed", "acl search", "acl _default/default/shop/web", "group internal",
@@ -51,7 +68,7 @@ func TestApplyingWhatGetPrintsChangesNothing(t *testing.T) {
 			export := run(t, "", strings.Fields(server+" get "+what+" -o "+format)...).expect(t, 0).stdout.String()
 			var response registryv1.ApplyResponse
 			answer := run(t, export, server, "apply", "-f", "-", "-o", "json").expect(t, 0).stdout.String()
-			if err := protojson.Unmarshal([]byte(answer), &response); err != nil || response.GetRevision() != 1 {
+			if err := protojson.Unmarshal([]byte(answer), &response); err != nil || response.GetRevision() != 2 {
 				t.Fatalf("get %s -o %s: %v\n%s", what, format, err, answer)
 			}
 			if empty := strings.Contains(what, "none"); empty != (len(response.GetResults()) == 0) {
@@ -64,7 +81,7 @@ func TestApplyingWhatGetPrintsChangesNothing(t *testing.T) {
 func TestAnExportCanBeReplayedElsewhere(t *testing.T) {
 	t.Parallel()
 	from, to := serve(t), serve(t)
-	run(t, "", from, "apply", "-f", examples).expect(t, 0)
+	applyExamples(t, from)
 	export := run(t, "", from, "get", "all", "-o", "json").expect(t, 0).stdout.String()
 	run(t, export, to, "apply", "-f", "-").expect(t, 1, "--ignore-etags")
 	run(t, export, to, "apply", "-f", "-", "--ignore-etags").expect(t, 0)

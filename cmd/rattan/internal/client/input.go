@@ -183,6 +183,7 @@ func (in *input) locate(findings []*typesv1.Finding) {
 		name := document.Name.String()
 		named[name] = append(named[name], document)
 	}
+	repeats := map[string]int{}
 	for _, f := range findings {
 		documents := named[f.GetRecord()]
 		if len(documents) == 0 {
@@ -192,7 +193,8 @@ func (in *input) locate(findings []*typesv1.Finding) {
 		switch {
 		case f.GetCode() == string(finding.RecordRepeated) && len(documents) > 1:
 			f.Message += fmt.Sprintf(" (first at %s:%d)", f.GetFile(), f.GetLine())
-			f.File, f.Line = documents[1].Locate(f.GetField())
+			repeats[f.GetRecord()]++
+			f.File, f.Line = documents[min(repeats[f.GetRecord()], len(documents)-1)].Locate(f.GetField())
 		case f.GetCode() == string(finding.EtagStale):
 			f.Fix = "get the record again, or pass --ignore-etags to write over what is stored"
 		}

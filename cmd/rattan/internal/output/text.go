@@ -64,5 +64,5 @@ func Count[N ~int | ~int32](n N, thing string) string {
 	return fmt.Sprintf("%d %ss", n, thing)
 }
 
-// Table lines up cells. The first row is the heading, and an empty cell is shown as a dash.
+// Table lines up cells. The first row is the heading, no other is longer, and an empty cell is shown as a dash.
 func Table(rows [][]string) string { return (&Stream{Heading: rows[0]}).Add(rows[1:]) }
