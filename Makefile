@@ -1,6 +1,7 @@
 # tools/ is a module outside go.work, so that its dependencies never move the product's.
 IN_TOOLS := GOWORK=off go -C tools
 TOOLS    := bin/tools
+BINARY   ?= bin/rattan
 # Node is only for testing the console and checking its types. scripts/require may put it in $(TOOLS).
 WITH_NODE     := PATH="$(CURDIR)/$(TOOLS)/node:$$PATH"
 CONSOLE_TOOLS := e2e/console/node_modules/.package-lock.json
@@ -12,16 +13,16 @@ WITH_RACE := CGO_ENABLED=1 GOFLAGS="$$GOFLAGS -race"
 
 build:
 	@scripts/require go
-	go build -o bin/rattan ./cmd/rattan
+	go build -o $(BINARY) ./cmd/rattan
 
 run:
 	@scripts/require go haproxy curl
 	@$(MAKE) --no-print-directory build
-	@exec bin/rattan dev
+	@exec $(BINARY) dev
 
 # Vetting is left to lint.
 test: $(TOOLS)/grpcurl $(CONSOLE_TOOLS)
-	@scripts/require go haproxy zookeeper javac gcc curl nomad consul chromium systemd-analyze
+	@scripts/require go haproxy zookeeper javac gcc curl nomad consul chromium systemd-analyze python3
 	$(WITH_NODE) $(WITH_RACE) go test -vet=off -timeout 18m work
 	$(IN_TOOLS) test ./findingsdoc
 
