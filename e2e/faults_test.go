@@ -21,7 +21,7 @@ import (
 
 var (
 	faultCount = flag.Int("faults", len(faults), "how many faults TestFaults causes")
-	faultSeed  = flag.Uint64("seed", 1, "what chooses the faults, their victims and their lengths")
+	seed       = flag.Uint64("seed", 1, "what chooses the faults, and the requests to explain")
 )
 
 const (
@@ -106,7 +106,7 @@ func all(heals ...func()) func() {
 }
 
 func TestFaults(t *testing.T) {
-	t.Logf("to repeat the faults: -run TestFaults -faults %d -seed %d", *faultCount, *faultSeed)
+	t.Logf("to repeat the faults: -run TestFaults -faults %d -seed %d", *faultCount, *seed)
 	f := startFleet(t)
 	limit := time.Duration(*faultCount) * timePerFault
 	watching, stopWatching := context.WithTimeout(t.Context(), limit)
@@ -126,7 +126,7 @@ func TestFaults(t *testing.T) {
 		f.watches = append(f.watches, "the watch of "+addresses)
 		watchers.Go(func() { f.history.Watch(watching, "the watch of "+addresses, registry) })
 		for range 2 {
-			f.clients = append(f.clients, f.history.NewClient(len(f.clients), *faultSeed, registry))
+			f.clients = append(f.clients, f.history.NewClient(len(f.clients), *seed, registry))
 		}
 	}
 	f.awaitWatches()
@@ -183,7 +183,7 @@ func startFleet(t *testing.T) *fleet {
 
 // causeFaults goes through all kinds of fault in each round, in an order of its own.
 func (f *fleet) causeFaults() {
-	random := rand.New(rand.NewPCG(*faultSeed, 0))
+	random := rand.New(rand.NewPCG(*seed, 0))
 	var order []int
 	for i := range *faultCount {
 		if len(order) == 0 {

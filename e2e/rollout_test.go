@@ -33,6 +33,7 @@ func TestAConfigThatTheCanaryRejectsReachesNoOtherAgent(t *testing.T) {
 	fails(t, c, c.Group("rollout: {agents: [edge-1]}")+"\n---\n"+rule("new.test"), "a rollout keeps config changes from 1 agent", "apply", "-f", "-", "--wait")
 	contains(t, awaitCLI(t, c, "ROLLOUT_STOPPED", "status"), "the canary edge-1 rejected", "cannot listen on "+c.Proxy, "staged", "acls/shop")
 	contains(t, c.CLI("", "get", "routes"), "default (canaries)", "default (not canaries)")
+	contains(t, c.CLI("", "explain", "new.test"), "(canaries)", "edge-1 is rejected", "404 no route", "(not canaries)", "being rolled out")
 	contains(t, c.CLI("", "render", "group", "default", "--stable"), "shop.example.com/")
 
 	c.Put("tasks/a", task("a", "shop", harness.StartOrigin(t, "b")))

@@ -41,6 +41,19 @@ func (f Flow) Finding() *typesv1.Finding {
 	return found
 }
 
+// String says in a sentence what the firewall does to the flow.
+func (f Flow) String() string {
+	name := record.NameOf(f.wall.Record).String()
+	switch f.Verdict {
+	case NotMet:
+		return fmt.Sprintf("%s is not between %s and %s", name, f.From, f.To)
+	case Allowed:
+		return fmt.Sprintf("%s lets %s reach %s", name, f.From, f.To)
+	default:
+		return f.Finding().GetMessage()
+	}
+}
+
 type target struct {
 	host string
 	port int
@@ -101,11 +114,7 @@ func (w *Wall) ToListeners(group *registryv1.ProxyGroup) iter.Seq[Flow] {
 				continue
 			}
 			flow := Flow{Record: name, Field: fmt.Sprintf("listeners[%d].bind", i), To: fmt.Sprintf("the listener %s on %s", listener.GetName(), bind), wall: w}
-			clients := items(w.Record.GetClients()...)
-			if own, ok := w.Record.GetListenerClients()[listener.GetName()]; ok {
-				clients = items(own)
-			}
-			if !w.fromClients(flow, clients, bind, yield) {
+			if !w.fromClients(flow, w.clientsAt(listener.GetName()), bind, yield) {
 				return
 			}
 		}

@@ -13,8 +13,8 @@ import (
 const (
 	// rangesPerLine is well below the 64 words that a line may have.
 	rangesPerLine = 32
-	// trustedHops is how many trusted proxies in a row are looked past for the client.
-	trustedHops = 4
+	// TrustedHops is how many trusted proxies in a row are looked past for the client.
+	TrustedHops = 4
 )
 
 // describeEdge adds to a frontend's facts what its listener speaks, and with whom.
@@ -71,10 +71,10 @@ func clientText(facts *haproxyv1.Frontend) string {
 	fmt.Fprintf(&text, forwardedText, " unless trusted", " unless { req.hdr(x-forwarded-proto) -m found }", scheme)
 	text.WriteString("  # The client is the last address that is not a trusted proxy's. The very last is the one just added.\n")
 	condition := "trusted"
-	for hop := 1; hop <= trustedHops; hop++ {
+	for hop := 1; hop <= TrustedHops; hop++ {
 		sample, name := fmt.Sprintf("req.hdr_ip(x-forwarded-for,-%d)", hop+1), fmt.Sprintf("trusted:%d", hop)
 		fmt.Fprintf(&text, "  http-request set-src %s if %s\n", sample, condition)
-		if condition += " " + name; hop < trustedHops {
+		if condition += " " + name; hop < TrustedHops {
 			trusted(name, sample)
 		}
 	}

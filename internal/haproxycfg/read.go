@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/rattan-dev/rattan/internal/routing"
 	"github.com/rattan-dev/rattan/internal/section"
 	haproxyv1 "github.com/rattan-dev/rattan/proto/rattan/haproxy/v1"
@@ -18,13 +20,12 @@ func WholeConfig(key, group, text string) *typesv1.Section {
 // RoutesOf is the reverse of Acl, for one section. Other sections have no routes. The backend may
 // be an action: see Destinations.
 func RoutesOf(s *typesv1.Section) (listener, backend string, routes []routing.Route) {
-	var entry haproxyv1.MapEntry
-	if !IsPolicyMap(s.GetFile()) && s.GetFacts().MessageIs(&entry) && s.GetFacts().UnmarshalTo(&entry) == nil {
+	if entry := factsOf[haproxyv1.MapEntry](s); entry != nil && !IsPolicyMap(s.GetFile()) {
 		before, after, _ := strings.Cut(RoutesMap("*"), "*")
 		return strings.TrimSuffix(strings.TrimPrefix(s.GetFile(), before), after), entry.GetValue(), []routing.Route{parseRouteKey(entry.GetKey(), "")}
 	}
-	var facts haproxyv1.Rule
-	if !s.GetFacts().MessageIs(&facts) || s.GetFacts().UnmarshalTo(&facts) != nil {
+	facts := factsOf[haproxyv1.Rule](s)
+	if facts == nil {
 		return "", "", nil
 	}
 	for line := range strings.Lines(s.GetText()) {
@@ -55,22 +56,39 @@ func SameRule(a, b string) bool {
 // Destinations returns where the routes of a section go, and the names of what its policy does.
 // The backend is the one from RoutesOf.
 func Destinations(sections *section.Set, s *typesv1.Section, backend string) (targets []Target, policies []string) {
-	if lookup := ruleLookup.FindStringSubmatch(s.GetText()); lookup != nil && s.GetFile() == ConfigFile {
-		for _, key := range []string{lookup[1], lookup[1] + lookup[2]} {
-			var entry haproxyv1.MapEntry
-			if facts := sections.Get(mapsKey + PolicyMap + "/" + key).GetFacts(); facts != nil && facts.UnmarshalTo(&entry) == nil {
-				backend = entry.GetValue()
-			}
-		}
-	}
-	action, ok := ParseAction(backend)
+	value := valueOf(sections, s, backend)
+	action, ok := ParseAction(value)
 	switch {
 	case !ok:
-		return []Target{{Backend: backend}}, nil
+		return []Target{{Backend: value}}, nil
 	case action == closed():
 		return []Target{{}}, []string{"closed"}
 	}
 	return action.Targets(), action.Policies()
+}
+
+// valueOf returns what a section sends requests to. A rule's action stands in the map of policies.
+func valueOf(sections *section.Set, s *typesv1.Section, backend string) string {
+	if lookup := ruleLookup.FindStringSubmatch(s.GetText()); lookup != nil && s.GetFile() == ConfigFile {
+		for _, key := range []string{lookup[1], lookup[1] + lookup[2]} {
+			if entry := factsOf[haproxyv1.MapEntry](sections.Get(mapsKey + PolicyMap + "/" + key)); entry != nil {
+				backend = entry.GetValue()
+			}
+		}
+	}
+	return backend
+}
+
+// factsOf returns a section's facts, or nil if it has none of that type.
+func factsOf[F any, P interface {
+	*F
+	proto.Message
+}](s *typesv1.Section) P {
+	facts := P(new(F))
+	if !s.GetFacts().MessageIs(facts) || s.GetFacts().UnmarshalTo(facts) != nil {
+		return nil
+	}
+	return facts
 }
 
 func parseRouteKey(key, expression string) routing.Route {

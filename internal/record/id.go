@@ -90,3 +90,6 @@ func ParseBaselineID(id string) (group string, of Name, err error) {
 	of, err = ParseName(name)
 	return group, of, err
 }
+
+// IsLabelAclID reports whether LabelAclID made an id.
+func IsLabelAclID(id string) bool { return strings.HasPrefix(id, ReservedPrefix+"label/") }

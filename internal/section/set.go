@@ -57,6 +57,15 @@ func (s *Set) All() iter.Seq[*typesv1.Section] {
 	}
 }
 
+// Under yields, in order, the sections whose keys start with a prefix.
+func (s *Set) Under(prefix string) iter.Seq[*typesv1.Section] {
+	return func(yield func(*typesv1.Section) bool) {
+		s.byKey.Ascend(prefix, func(key string, section *typesv1.Section) bool {
+			return strings.HasPrefix(key, prefix) && yield(section)
+		})
+	}
+}
+
 // Files joins the sections into the text of each file.
 func (s *Set) Files() map[string]string { return s.join((*typesv1.Section).GetText) }
 

@@ -23,7 +23,7 @@ func routeKind() kind {
 	}
 }
 
-func routeCells(route *rendererv1.Route) []string {
+func routeMatch(route *rendererv1.Route) string {
 	match, condition := route.GetHost()+route.GetPath(), cut(route.GetCondition())
 	switch {
 	case match == "" && condition == "":
@@ -33,6 +33,10 @@ func routeCells(route *rendererv1.Route) []string {
 	case condition != "":
 		match += " with " + condition
 	}
+	return match
+}
+
+func routeCells(route *rendererv1.Route) []string {
 	app := route.GetApp()
 	if route.GetWeight() > 0 {
 		app = fmt.Sprintf("%s=%d", app, route.GetWeight())
@@ -41,5 +45,5 @@ func routeCells(route *rendererv1.Route) []string {
 	if route.GetTemplateLine() > 0 {
 		line = fmt.Sprint(route.GetTemplateLine())
 	}
-	return []string{route.GetGroup() + stageNote(route.GetStage()), route.GetFrontend(), match, route.GetBackend(), app, output.Enum(route.GetOrigin()), route.GetAcl(), line, strings.Join(route.GetPolicies(), ",")}
+	return []string{route.GetGroup() + stageNote(route.GetStage()), route.GetFrontend(), routeMatch(route), route.GetBackend(), app, output.Enum(route.GetOrigin()), route.GetAcl(), line, strings.Join(route.GetPolicies(), ",")}
 }

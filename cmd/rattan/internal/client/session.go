@@ -28,7 +28,7 @@ const maxTimeout = time.Hour
 
 // Commands returns all the clients.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{applyCommand(), diffCommand(), getCommand(), deleteCommand(), renderCommand(), statusCommand(), confirmCommand(), retryCommand(), promoteCommand(),
+	return []*cobra.Command{applyCommand(), diffCommand(), getCommand(), explainCommand(), deleteCommand(), renderCommand(), statusCommand(), confirmCommand(), retryCommand(), promoteCommand(),
 		historyCommand(), rollbackCommand(), backupCommand(), restoreCommand()}
 }
 

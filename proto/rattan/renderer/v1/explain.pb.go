@@ -33,7 +33,7 @@ const (
 	Explanation_OUTCOME_FORWARDED Explanation_Outcome = 1
 	// No route matches it.
 	Explanation_OUTCOME_NO_ROUTE Explanation_Outcome = 2
-	// The proxy refuses it, as for its source or a missing login.
+	// The proxy refuses it, as for its source or a missing login, or a firewall keeps it out.
 	Explanation_OUTCOME_REFUSED Explanation_Outcome = 3
 	// The proxy answers with a redirect.
 	Explanation_OUTCOME_REDIRECTED Explanation_Outcome = 4
@@ -97,7 +97,7 @@ type ExplainRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "https://shop.example.com/api?x=1" or "tcp://edge:5432". The default scheme is http. The path
 	// is taken as typed. The listeners asked are those on the URL's port; where it has none, or
-	// none is on it, all that speak its scheme.
+	// none is on it, all that speak its scheme. A TCP URL must have its port.
 	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
 	// The default is GET.
 	Method string `protobuf:"bytes,2,opt,name=method,proto3" json:"method,omitempty"`

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// maxCondition bounds a condition that has its ACLs spelled out.
-	maxCondition = 4096
+	// MaxCondition bounds a condition that has its ACLs spelled out. A longer one is cut, and ends in dots.
+	MaxCondition = 4096
 	// maxRules bounds the list, which ACLs of many lines could make quadratic.
 	maxRules = 1 << 20
 )
@@ -66,9 +66,8 @@ func (p *parser) take(words []string, line int) {
 	if len(words) > 1 {
 		name = strings.Trim(words[1], `"'`)
 	}
-	switch keyword := words[0]; keyword {
-	case "frontend", "listen", "backend", "defaults", "global", "peers", "resolvers", "userlist", "cache", "program", "ring",
-		"mailers", "http-errors", "fcgi-app", "log-forward":
+	keyword := words[0]
+	if opensSection(keyword) {
 		p.endSection()
 		p.kind, p.name, p.acls, p.fallback, p.bound = keyword, name, map[string][]definition{}, Rule{}, len(words) > 2 && words[2] != "from"
 		switch keyword {
@@ -77,6 +76,8 @@ func (p *parser) take(words []string, line int) {
 		case "defaults":
 			p.inherited = Rule{}
 		}
+	}
+	switch keyword {
 	case "bind":
 		p.bound = true
 	case "server", "server-template":
@@ -88,20 +89,27 @@ func (p *parser) take(words []string, line int) {
 			p.inherited = p.fallback
 		}
 	case "acl":
-		if len(words) > 2 && p.takesRequests() {
+		if len(words) > 2 && takesRequests(p.kind) {
 			p.acls[name] = append(p.acls[name], definition{strings.Join(words[2:], " "), line})
 		}
 	case "use_backend":
-		if name != "" && p.takesRequests() {
+		if name != "" && takesRequests(p.kind) {
 			p.use(Rule{Frontend: p.name, Backend: name, Line: line}, words[2:])
 		}
 	}
 }
 
-func (p *parser) takesRequests() bool { return p.kind == "frontend" || p.kind == "listen" }
+func opensSection(keyword string) bool {
+	return slices.Contains([]string{
+		"frontend", "listen", "backend", "defaults", "global", "peers", "resolvers", "userlist", "cache", "program", "ring",
+		"mailers", "http-errors", "fcgi-app", "log-forward",
+	}, keyword)
+}
+
+func takesRequests(kind string) bool { return kind == "frontend" || kind == "listen" }
 
 func (p *parser) endSection() {
-	if rule := cmp.Or(p.fallback, p.inherited); rule.Backend != "" && p.takesRequests() && p.bound {
+	if rule := cmp.Or(p.fallback, p.inherited); rule.Backend != "" && takesRequests(p.kind) && p.bound {
 		rule.Frontend = p.name
 		p.rules = append(p.rules, rule)
 	}
@@ -136,7 +144,7 @@ func (p *parser) spellOut(condition []string) (words []string) {
 		if inline = name == "{" || inline && word != "}"; !inline && len(p.acls[name]) > 0 {
 			var choices []string
 			for _, d := range p.acls[name] {
-				if size > maxCondition {
+				if size > MaxCondition {
 					break
 				}
 				choices, size = append(choices, "{ "+cut(d.expression)+" }"), size+len(d.expression)
@@ -153,10 +161,10 @@ func (p *parser) spellOut(condition []string) (words []string) {
 }
 
 func cut(text string) string {
-	if len(text) <= maxCondition {
+	if len(text) <= MaxCondition {
 		return text
 	}
-	return strings.ToValidUTF8(text[:maxCondition], "") + "..."
+	return strings.ToValidUTF8(text[:MaxCondition], "") + "..."
 }
 
 // split returns the words of a line as they are written, with their quotes and without the comment.

@@ -55,6 +55,11 @@ func FuzzParse(f *testing.F) {
 	f.Add(config)
 	f.Add("listen\nacl \\\nuse_backend a if {\nuse_backend 'b if ! }")
 	f.Fuzz(func(t *testing.T, text string) {
+		for _, bind := range routes.ParseOutline(text).Binds {
+			if !strings.Contains(text, bind.Address) || !strings.Contains(text, bind.Frontend) {
+				t.Errorf("%+v", bind)
+			}
+		}
 		lines := strings.Count(text, "\n") + 1
 		for _, rule := range routes.Parse(text) {
 			if rule.Backend == "" || rule.Line < 1 || rule.Line > lines || rule.BackendLine > lines ||

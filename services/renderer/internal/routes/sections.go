@@ -10,6 +10,7 @@ import (
 	"github.com/rattan-dev/rattan/internal/section"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
+	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 )
 
 // Origin is the origin of a route that is made from an ACL.
@@ -28,32 +29,46 @@ func Origin(of registryv1.Acl_Origin) rendererv1.Route_Origin {
 func OfSections(group string, sections *section.Set) iter.Seq2[string, *rendererv1.Route] {
 	return func(yield func(string, *rendererv1.Route) bool) {
 		for s := range sections.All() {
-			if route := tcpRoute(group, s); route != nil && !yield(s.GetKey()+" "+Key(0), route) {
-				return
-			}
-			name, err := record.ParseName(s.GetRecord())
-			if err != nil || name.Kind != record.Acls {
-				continue
-			}
-			origin := rendererv1.Route_ORIGIN_CUSTOM
-			if strings.HasPrefix(name.ID, record.ReservedPrefix) {
-				origin = rendererv1.Route_ORIGIN_DEFAULT
-			}
-			listener, backend, found := haproxycfg.RoutesOf(s)
-			targets, policies := haproxycfg.Destinations(sections, s, backend)
-			for i := range len(found) * len(targets) {
-				r, target := found[i/len(targets)], targets[i%len(targets)]
-				route := &rendererv1.Route{
-					Group: group, Origin: origin, Acl: name.ID, Frontend: haproxycfg.FrontendName(listener),
-					Host: r.Host, Path: r.Path, Condition: r.Expression, Backend: target.Backend, App: haproxycfg.AppOf(target.Backend),
-					Weight: target.Weight, Policies: policies,
-				}
+			for i, route := range OfSection(group, sections, s) {
 				if !yield(s.GetKey()+" "+Key(i), route) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// OfSection returns the routes of one of a group's sections. Most have none.
+func OfSection(group string, sections *section.Set, s *typesv1.Section) (all []*rendererv1.Route) {
+	if route := tcpRoute(group, s); route != nil {
+		return []*rendererv1.Route{route}
+	}
+	name, err := record.ParseName(s.GetRecord())
+	if err != nil || name.Kind != record.Acls {
+		return nil
+	}
+	listener, backend, found := haproxycfg.RoutesOf(s)
+	targets, policies := haproxycfg.Destinations(sections, s, backend)
+	for _, r := range found {
+		for _, target := range targets {
+			all = append(all, &rendererv1.Route{
+				Group: group, Origin: originOfID(name.ID), Acl: name.ID, Frontend: haproxycfg.FrontendName(listener),
+				Host: r.Host, Path: r.Path, Condition: r.Expression, Backend: target.Backend, App: haproxycfg.AppOf(target.Backend),
+				Weight: target.Weight, Policies: policies,
+			})
+		}
+	}
+	return all
+}
+
+func originOfID(acl string) rendererv1.Route_Origin {
+	switch {
+	case record.IsLabelAclID(acl):
+		return rendererv1.Route_ORIGIN_LABEL
+	case strings.HasPrefix(acl, record.ReservedPrefix):
+		return rendererv1.Route_ORIGIN_DEFAULT
+	}
+	return rendererv1.Route_ORIGIN_CUSTOM
 }
 
 // Key spells an index so that keys sort as the indexes do.

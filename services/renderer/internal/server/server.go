@@ -21,6 +21,7 @@ import (
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 	validatorv1 "github.com/rattan-dev/rattan/proto/rattan/validator/v1"
+	"github.com/rattan-dev/rattan/services/renderer/internal/explain"
 	"github.com/rattan-dev/rattan/services/renderer/internal/feed"
 	"github.com/rattan-dev/rattan/services/renderer/internal/fleet"
 )
@@ -182,4 +183,14 @@ func (s *Server) locate(ctx context.Context, revision int64) *typesv1.Position {
 	defer cancel()
 	store, _ := s.Registry.GetStore(ctx, &registryv1.GetStoreRequest{})
 	return &typesv1.Position{StoreId: store.GetPosition().GetStoreId(), Epoch: store.GetPosition().GetEpoch(), Revision: revision}
+}
+
+// Explain implements RendererService.
+func (s *Server) Explain(ctx context.Context, request *rendererv1.ExplainRequest) (*rendererv1.ExplainResponse, error) {
+	only := record.Groups.Name(request.GetGroup()).String()
+	state, err := s.current(ctx, func(target string) bool { return request.GetGroup() == "" || target == only })
+	if err != nil {
+		return nil, err
+	}
+	return explain.Explain(ctx, request, state, s.Fleet, s.Registry)
 }

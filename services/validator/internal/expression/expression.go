@@ -65,7 +65,7 @@ func parse(text string) (*acl, *Problem) {
 	if problem != nil {
 		return nil, problem
 	}
-	switch first := words[0].text; {
+	switch first := words[0].Text; {
 	case first[0] == '!':
 		return nil, invalid("'!' belongs to HAProxy's conditions, and an ACL cannot be negated",
 			"route the requests to be left out with an ACL of higher priority, or end a true-or-false fetch with ,not")
@@ -73,13 +73,13 @@ func parse(text string) (*acl, *Problem) {
 		return nil, invalid(fmt.Sprintf("it starts with %.20q, not with a fetch", first), `give only what follows the name on an "acl" line`)
 	}
 	a := &acl{}
-	if a.sample, problem = parseSample(words[0].text); problem != nil {
+	if a.sample, problem = parseSample(words[0].Text); problem != nil {
 		return nil, problem
 	}
 	// After a fetch that is no ACL keyword, HAProxy tries the next word as a converter too.
 	if _, isKeyword := keywordMethod(a.fetch); !isKeyword && len(words) > 1 {
-		if name, rest := cutName(words[1].text); isConverter(name) || name != "" && strings.HasPrefix(rest, "(") {
-			return nil, forbidden(fmt.Sprintf("right after this fetch, HAProxy can take %.80q as a converter", words[1].text),
+		if name, rest := cutName(words[1].Text); isConverter(name) || name != "" && strings.HasPrefix(rest, "(") {
+			return nil, forbidden(fmt.Sprintf("right after this fetch, HAProxy can take %.80q as a converter", words[1].Text),
 				"join a converter to the fetch with a comma, or put -- before a pattern")
 		}
 	}
@@ -87,8 +87,8 @@ func parse(text string) (*acl, *Problem) {
 }
 
 func (a *acl) parseFlags(words []word) *Problem {
-	for len(words) > 0 && words[0].text[0] == '-' && !a.literal {
-		flag := words[0].text
+	for len(words) > 0 && words[0].Text[0] == '-' && !a.literal {
+		flag := words[0].Text
 		words = words[1:]
 		switch flag {
 		case "-i", "-n":
@@ -98,7 +98,7 @@ func (a *acl) parseFlags(words []word) *Problem {
 			if len(words) == 0 || a.method != "" {
 				return invalid("-m takes one matching method, once", "write it as in: -m beg")
 			}
-			a.method, words = words[0].text, words[1:]
+			a.method, words = words[0].Text, words[1:]
 		case "-f", "-M":
 			return forbidden(flag+" reads patterns from a file", "list the patterns in the expression, or use hosts and paths")
 		case "-u":
@@ -118,8 +118,8 @@ func (a *acl) parseFlags(words []word) *Problem {
 func (a *acl) bare() []string {
 	var texts []string
 	for _, pattern := range a.patterns {
-		if !pattern.quoted && !a.literal {
-			texts = append(texts, pattern.text)
+		if !pattern.Quoted && !a.literal {
+			texts = append(texts, pattern.Text)
 		}
 	}
 	return texts
@@ -148,14 +148,14 @@ func IsOperator(text string) bool {
 
 func (a *acl) checkPatternCount() *Problem {
 	takesNone := a.method == "found" || a.method == "bool" || a.method == "" && a.kind == boolean
-	isComparison := func(w word) bool { return slices.Contains([]string{"eq", "ge", "gt", "le", "lt"}, w.text) }
+	isComparison := func(w word) bool { return slices.Contains([]string{"eq", "ge", "gt", "le", "lt"}, w.Text) }
 	switch {
 	case takesNone && len(a.patterns) > 0:
-		return misleading(fmt.Sprintf("this test is true or false by itself, so HAProxy would ignore %.80q", a.patterns[0].text), "leave the patterns out")
+		return misleading(fmt.Sprintf("this test is true or false by itself, so HAProxy would ignore %.80q", a.patterns[0].Text), "leave the patterns out")
 	case !takesNone && len(a.patterns) == 0:
 		return misleading("it has no pattern, so it would never match", "add a pattern, or -m found to test that the value exists")
 	case len(a.patterns) == 1 && isComparison(a.patterns[0]) && len(a.bare()) == 1:
-		return doubtful(fmt.Sprintf("%q has no number to compare with", a.patterns[0].text), "add one; quote it if it is a pattern")
+		return doubtful(fmt.Sprintf("%q has no number to compare with", a.patterns[0].Text), "add one; quote it if it is a pattern")
 	}
 	return nil
 }
@@ -166,9 +166,9 @@ func (a *acl) checkAddresses() *Problem {
 	}
 	for _, pattern := range a.patterns {
 		// HAProxy judges the mask.
-		host, mask, _ := strings.Cut(pattern.text, "/")
+		host, mask, _ := strings.Cut(pattern.Text, "/")
 		if ip, err := netip.ParseAddr(host); err != nil || ip.Zone() != "" || strings.Contains(mask, "/") {
-			return forbidden(fmt.Sprintf("%.80q is not an IP address or network, and HAProxy would look it up in DNS each time it starts", pattern.text),
+			return forbidden(fmt.Sprintf("%.80q is not an IP address or network, and HAProxy would look it up in DNS each time it starts", pattern.Text),
 				"give addresses, such as 10.0.0.0/8")
 		}
 	}

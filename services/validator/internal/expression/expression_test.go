@@ -12,7 +12,7 @@ import (
 func texts(words []word) []string {
 	var all []string
 	for _, w := range words {
-		all = append(all, w.text)
+		all = append(all, w.Text)
 	}
 	return all
 }
@@ -189,7 +189,7 @@ func FuzzInspect(f *testing.F) {
 		}
 		var spelled []string
 		for _, w := range words {
-			spelled = append(spelled, spell(w.text))
+			spelled = append(spelled, spell(w.Text))
 		}
 		line := strings.Join(spelled, " ")
 		if again, _ := split(line); !slices.Equal(texts(again), texts(words)) {

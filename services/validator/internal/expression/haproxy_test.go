@@ -46,7 +46,7 @@ func TestSplitAgreesWithHAProxy(t *testing.T) {
 		}
 		if len(words) == 1 {
 			fmt.Fprintf(&config, ".warning <%s\n", strings.TrimLeft(line.String(), " \t"))
-			lines, want = append(lines, line.String()), append(want, words[0].text)
+			lines, want = append(lines, line.String()), append(want, words[0].Text)
 		}
 	}
 	program, path := writeConfig(t, preamble+config.String())
