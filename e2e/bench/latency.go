@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"os"
 	"os/exec"
 	"strings"
 
@@ -24,10 +25,16 @@ type series struct {
 func (b *bench) latency() {
 	rows := []string{"apps\tchange\tsamples\tp50\tp99\treloads\tp50 against the first row's"}
 	var medians []float64
+	curves := map[string][]float64{}
 	for _, apps := range b.sizes {
 		all := append(b.restChanges(apps), b.marathonChanges(apps), b.renderAndReload(apps))
+		plotted := map[string]series{"Rattan": all[0], "Render and reload": all[len(all)-1]}
 		if program, err := exec.LookPath("traefik"); err == nil {
-			all = append(all, b.traefik(program, apps))
+			plotted["Traefik"] = b.traefik(program, apps)
+			all = append(all, plotted["Traefik"])
+		}
+		for name, s := range plotted {
+			curves[name] = append(curves[name], s.percentile(50))
 		}
 		medians = append(medians, all[0].percentile(50))
 		for _, s := range all {
@@ -36,6 +43,9 @@ func (b *bench) latency() {
 	}
 	b.table("From a change to the first proxied request that shows it", rows...)
 	fmt.Printf("\n  A task move takes %.2f times as long at %d apps as at %d.\n", medians[len(medians)-1]/medians[0], b.apps(), b.sizes[0])
+	if b.plotFile != "" {
+		harness.Check(b, os.WriteFile(b.plotFile, plot(b.sizes, curves), 0o600))
+	}
 }
 
 func (f *fleet) series(name string, count int, next func(i int) change) series {

@@ -25,6 +25,7 @@ type bench struct {
 	samples, agents int
 	// spell is how long a steady measurement lasts, and soak how long the churn does.
 	spell, soak time.Duration
+	plotFile    string
 }
 
 func (b *bench) apps() int { return b.sizes[len(b.sizes)-1] }
@@ -54,9 +55,10 @@ func main() {
 	samples := flag.Int("samples", 0, "how many changes of each kind to time (default 300; with -quick 40)")
 	soak := flag.Duration("churn", 0, "how long the churn lasts (default 10m; with -quick 5s)")
 	secure := flag.Bool("tls", false, "use TLS and logins")
+	plotFile := flag.String("plot", "", "an SVG file to draw latency against size in")
 	flag.Parse()
 
-	b := &bench{run: newRun(), sizes: []int{100, 1000, 10_000}, samples: 300, agents: 1000, spell: 10 * time.Second, soak: 10 * time.Minute}
+	b := &bench{run: newRun(), sizes: []int{100, 1000, 10_000}, samples: 300, agents: 1000, spell: 10 * time.Second, soak: 10 * time.Minute, plotFile: *plotFile}
 	defer b.finish()
 	if *quick {
 		b.sizes, b.samples, b.agents, b.spell, b.soak = []int{100, 1000}, 40, 100, 2*time.Second, 5*time.Second

@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"sync"
 	"time"
 
 	"github.com/rattan-dev/rattan/e2e/harness"
@@ -36,9 +34,9 @@ func (b *bench) replicas() {
 	fmt.Print("\nThree replicas of rattan serve on three ZooKeeper servers\n\n")
 
 	// The servers' JVMs take a while to compile their hot paths.
-	write(clients, writers, 2*b.spell, 0)
+	write(clients, writers, writers, 2*b.spell, 0)
 	for _, used := range []int{1, len(clients)} {
-		result := write(clients[:used], writers, b.spell, 0)
+		result := write(clients[:used], writers, writers, b.spell, 0)
 		if len(result.times) == 0 {
 			r.Fatalf("no write succeeded")
 		}
@@ -64,7 +62,7 @@ func (b *bench) replicas() {
 			}
 			healer := make(chan func())
 			time.AfterFunc(time.Second, func() { healer <- loss.cause(replicas[round%len(replicas)]) })
-			fmt.Printf(" %.2f s", write(clients, lossWriters, time.Second+lossLength, time.Millisecond).longestGap.Seconds())
+			fmt.Printf(" %.2f s", write(clients, lossWriters, lossWriters, time.Second+lossLength, time.Millisecond).longestGap.Seconds())
 			(<-healer)()
 			undo()
 			ensemble.AwaitWhole()
@@ -74,41 +72,4 @@ func (b *bench) replicas() {
 		}
 		fmt.Println()
 	}
-}
-
-type written struct {
-	times
-	failed              int
-	elapsed, longestGap time.Duration
-}
-
-// write has each writer move a task of its own app, one write after another. A write that fails is followed by the next.
-func write(clients []registryv1.RegistryServiceClient, count int, length, rest time.Duration) (result written) {
-	start := time.Now()
-	ctx, cancel := context.WithTimeout(context.Background(), length)
-	defer cancel()
-	var mu sync.Mutex
-	var running sync.WaitGroup
-	for writer := range count {
-		running.Go(func() {
-			task := &registryv1.Task{App: fmt.Sprint("/app-", writer), Host: "127.0.0.1", Ports: []uint32{rand.Uint32N(60_000)}}
-			for last := start; ctx.Err() == nil; time.Sleep(rest) {
-				// Never the port before, or nothing would be written.
-				task.Ports[0] = task.Ports[0]%60_000 + 1
-				began := time.Now()
-				_, err := clients[writer%len(clients)].PutTask(ctx, &registryv1.PutTaskRequest{Id: fmt.Sprint("task-", writer), Task: task})
-				mu.Lock()
-				result.longestGap = max(result.longestGap, time.Since(last))
-				if err == nil {
-					result.times, last = append(result.times, time.Since(began)), time.Now()
-				} else if time.Since(start) < length {
-					result.failed++
-				}
-				mu.Unlock()
-			}
-		})
-	}
-	running.Wait()
-	result.elapsed = time.Since(start)
-	return result
 }
