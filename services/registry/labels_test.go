@@ -191,6 +191,7 @@ func TestLabelAclsComeAndGoWithTheirCause(t *testing.T) {
 	f.Put(`{kind: Acl, id: custom, app: /shop, hosts: [other.example.com]}`)
 	equal(t, "ACLs beside a custom one", f.aclIDs(), []string{"_label/default/a-rival/_rattan", "custom"})
 	equal(t, "findings", f.appCodes("/shop"), []string{string(finding.LabelUnsupported), string(finding.LabelReplaced)})
+	equal(t, "the custom ACL's", f.Acl("custom").GetStatus().GetFindings()[0].GetCode(), string(finding.LabelReplaced))
 	equal(t, "the rival's", f.appCodes("/a-rival"), nil)
 
 	f.Remove("acls/custom", "apps/a-rival")

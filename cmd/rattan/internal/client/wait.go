@@ -7,7 +7,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/rattan-dev/rattan/cmd/rattan/internal/output"
+	"github.com/rattan-dev/rattan/internal/finding"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
+	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 )
 
 // prepareToWait finds out, before anything is written, whether there is a renderer to ask.
@@ -38,6 +40,7 @@ func (s *session) waitForAgents(ctx context.Context, revision int64) error {
 			s.note("%s: has not answered, and runs revision %d", agentName(agent), agent.GetLiveRevision())
 		}
 	}
+	s.noteAgentErrors(answer.GetAgents())
 	if staged > 0 {
 		s.note("a rollout keeps config changes from %s; \"rattan status\" says how far it is", output.Count(staged, "agent"))
 	}
@@ -62,6 +65,20 @@ func (s *session) waitForAgents(ctx context.Context, revision int64) error {
 		return s.print(fmt.Sprintf("revision %d is live on %s\n", revision, output.Count(answer.GetLive(), "agent")), nil)
 	}
 	return nil
+}
+
+// noteAgentErrors names what agents go without though they run the revision, such as a busy TCP
+// port. One agent stands for all that have the same error.
+func (s *session) noteAgentErrors(agents []*rendererv1.Agent) {
+	noted := map[string]bool{}
+	for _, agent := range agents {
+		for _, f := range agent.GetFindings() {
+			if key := f.GetCode() + " " + f.GetRecord(); f.GetSeverity() == typesv1.Severity_SEVERITY_ERROR && !noted[key] {
+				noted[key] = true
+				s.note("%s: %s [%s]", agentName(agent), finding.Describe(f), f.GetCode())
+			}
+		}
+	}
 }
 
 func agentName(agent *rendererv1.Agent) string {
