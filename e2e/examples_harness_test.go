@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -26,6 +27,8 @@ type example struct {
 	check  func(e *exampleRun)
 	// elsewhere is for a manifest with addresses beyond loopback. It gets no agent and no tasks.
 	elsewhere bool
+	// warnings is the codes that applying it may report.
+	warnings []string
 }
 
 // exampleRun is one example in force. Its 127.0.0.1 is the cluster's own address, where its ports are free.
@@ -62,8 +65,10 @@ func (f *exampleFleet) run(t *testing.T, path string, x example) {
 	}
 
 	e.cli(fmt.Sprintf(`{kind: ProxyGroup, id: default, listeners: [{name: http, bind: %q}]}`, e.at(8080)), "apply", "-f", "-")
-	if output := e.cli(e.text, "apply", "-f", "-"); strings.Contains(strings.ToLower(output), "warning") {
-		t.Errorf("it applies with a warning:\n%s", output)
+	for line := range strings.Lines(e.notes(e.text, "apply", "-f", "-")) {
+		if !slices.ContainsFunc(x.warnings, func(code string) bool { return strings.Contains(line, code) }) {
+			t.Errorf("it applies with a warning: %s", line)
+		}
 	}
 	t.Cleanup(func() { e.cli(e.text, "delete", "-f", "-", "--force") })
 	for _, group := range groups {
@@ -90,6 +95,14 @@ func (e *exampleRun) cli(input string, args ...string) string {
 	output, err := e.c.TryCLI(input, args...)
 	harness.Check(e, err)
 	return output
+}
+
+// notes is cli for the standard error.
+func (e *exampleRun) notes(input string, args ...string) string {
+	e.Helper()
+	_, notes, err := e.c.TryCLINotes(input, args...)
+	harness.Check(e, err)
+	return notes
 }
 
 // at returns where the example's 127.0.0.1:PORT is.

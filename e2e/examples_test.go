@@ -12,12 +12,16 @@ import (
 func examples() map[string]example {
 	return map[string]example{
 		"beta.yaml":           {check: checkBetaExample},
+		"blue-green.yaml":     {check: checkBlueGreenExample},
+		"canary.yaml":         {check: checkCanaryExample},
 		"ensemble.yaml":       {check: checkEnsembleExample},
 		"firewall.yaml":       {check: checkFirewallExample, elsewhere: true},
 		"grpc.yaml":           {before: serveGRPCExample, check: checkGRPCExample},
-		"https.yaml":          {check: checkHTTPSExample},
+		"https.yaml":          {check: checkHTTPSExample, warnings: []string{"CERTIFICATE_MISSING", "HOST_WITHOUT_CERTIFICATE"}},
 		"internal.yaml":       {check: checkInternalExample},
 		"ports.yaml":          {check: checkPortsExample},
+		"protected.yaml":      {check: checkProtectedExample},
+		"rewrite.yaml":        {check: checkRewriteExample},
 		"shop.yaml":           {check: checkShopExample},
 		"snippets.yaml":       {check: checkSnippetsExample},
 		"staged-rollout.yaml": {check: checkRolloutExample},
@@ -117,4 +121,6 @@ func checkTCPExample(e *exampleRun) {
 	e.want("redis-1", 16379, "GET any/")
 	contains(e.T, e.cli("", "get", "routes"), "port:"+e.at(15432), "src 10.0.0.0/8", "port:"+e.at(16379), "tcp:app:data:redis")
 	fails(e.T, e.c, `{kind: App, id: /late, env: {BAMBOO_TCP_PORT: "15432"}}`, "TCP_PORT_CONFLICT", "apply", "-f", "-")
+	e.listen(16380)
+	contains(e.T, e.notes(strings.Replace(e.text, `"16379"`, `"16380"`, 1), "apply", "-f", "-", "--wait"), "TCP_PORT_BUSY")
 }

@@ -16,7 +16,7 @@ import (
 )
 
 func checkHTTPSExample(e *exampleRun) {
-	e.want("store-1", 8442, "GET store.example.com/")
+	same(e.T, "the redirect", e.want("301", 8442, "GET store.example.com/cart?a=1").Get("Location"), "https://store.example.com:8443/cart?a=1")
 	issued, file := certstest.For("store", "store.example.com"), filepath.Join(e.TempDir(), "store.pem")
 	harness.Check(e, os.WriteFile(file, []byte(issued.PEM()+issued.KeyPEM()), 0o600))
 	e.cli("", "import", "certificate", "store", file, "--groups", "secure", "--wait")

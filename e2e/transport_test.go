@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"bufio"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -11,6 +12,7 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"strings"
+	"syscall"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -101,6 +103,11 @@ func echoWebSocket(in *bufio.Reader, out io.Writer) {
 
 func dialFrom(t *testing.T, source, address string) net.Conn {
 	conn, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(source)}}).Dial("tcp", address)
+	if errors.Is(err, syscall.ECONNRESET) {
+		// A proxy can reject a client before Dial has returned. That is no answer, as it is a moment later.
+		conn, _ = net.Pipe()
+		err = conn.Close()
+	}
 	harness.Check(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn

@@ -1,4 +1,4 @@
-# HTTPS with HTTP/2, beside plain HTTP. No key belongs in a manifest that is shared, so the
+# HTTPS with HTTP/2 and HSTS, and a redirect to it. No key belongs in a manifest that is shared, so the
 # certificate comes from its files. The same command renews it, with no reload.
 #
 #   openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 90 \
@@ -29,3 +29,6 @@ id: store
 app: /store/web
 hosts: [store.example.com]
 groups: [secure]
+policy:
+  redirectToHttps: true
+  hsts: {maxAge: 24h} # raise it once HTTPS works

@@ -173,6 +173,12 @@ func (c *Cluster) Put(name, body string) {
 
 // TryCLI runs a client command, and returns its standard output. An error has all that it wrote.
 func (c *Cluster) TryCLI(input string, args ...string) (string, error) {
+	output, _, err := c.TryCLINotes(input, args...)
+	return output, err
+}
+
+// TryCLINotes is TryCLI, and also returns the standard error, which has the warnings.
+func (c *Cluster) TryCLINotes(input string, args ...string) (output, notes string, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, c.binary, args...)
@@ -183,9 +189,9 @@ func (c *Cluster) TryCLI(input string, args ...string) (string, error) {
 		cmd.Env = append(cmd.Env, "RATTAN_TLS_CA="+c.pem("ca"), "RATTAN_TLS_CERT="+c.pem("admin"))
 	}
 	if err := cmd.Run(); err != nil {
-		return stdout.String(), fmt.Errorf("rattan %s: %w\n%s%s", strings.Join(args, " "), err, &stdout, &stderr)
+		return stdout.String(), stderr.String(), fmt.Errorf("rattan %s: %w\n%s%s", strings.Join(args, " "), err, &stdout, &stderr)
 	}
-	return stdout.String(), nil
+	return stdout.String(), stderr.String(), nil
 }
 
 // CLI is TryCLI for a command that must work.
