@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,6 +33,10 @@ type Process struct {
 func Run(ctx context.Context, p Process) int {
 	stdout, stderr := terminal.Attach(p.Stdout, p.Stderr, p.Getenv)
 	root := newRoot(p.Getenv, stdout)
+	// Only a shell's request pays for reading every flag's help.
+	if len(p.Args) > 0 && strings.HasPrefix(p.Args[0], cobra.ShellCompRequestCmd) {
+		completeFromHelp(root)
+	}
 	root.SetArgs(doubleDashes(root, p.Args))
 	root.SetIn(p.Stdin)
 	root.SetErr(stderr)
@@ -101,7 +106,6 @@ func newRoot(getenv func(string) string, stdout io.Writer) *cobra.Command {
 		},
 	})
 	addCompletionCommand(root)
-	completeFromHelp(root)
 	envflag.Document(root)
 	return root
 }

@@ -28,8 +28,8 @@ func addCompletionCommand(root *cobra.Command) {
 
 var (
 	takesPath = regexp.MustCompile(`\b(FILE|DIR|ZOO_CFG|PROGRAM|PATH)\b`)
-	// choices finds the list that ends a flag's help, as in "the format: text or json".
-	choices = regexp.MustCompile(`(?:^|: | are | is )((?:[a-z]+, )*[a-z]+ or [a-z]+)(?: \(required\))?$`)
+	// choices finds the list before the variable in a flag's help, as in "the format: text or json".
+	choices = regexp.MustCompile(`(?:^|: | are | is )((?:[a-z]+, )*[a-z]+ or [a-z]+)(?: \(required\))? \[\$`)
 )
 
 // completeFromHelp completes what has no completion of its own by what its help says: the values
