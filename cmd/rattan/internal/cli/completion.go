@@ -40,7 +40,7 @@ func completeFromHelp(cmd *cobra.Command) {
 	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		placeholder, usage := pflag.UnquoteUsage(flag)
-		var complete cobra.CompletionFunc = cobra.NoFileCompletions
+		complete := cobra.NoFileCompletions
 		switch listed := choices.FindStringSubmatch(usage); {
 		case placeholder == "DIR":
 			complete = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)

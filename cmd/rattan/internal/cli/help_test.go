@@ -14,11 +14,12 @@ func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 	t.Parallel()
 	// A command line ends where the shell's syntax or a comment starts.
 	commandLine := regexp.MustCompile(`(?:^|[ (])rattan ([^|>#)&\n]*)`)
+	word := regexp.MustCompile(`'[^']*'|\S+`)
 	var walk func(*cobra.Command)
 	walk = func(cmd *cobra.Command) {
 		shown := false
 		for _, match := range commandLine.FindAllStringSubmatch(cmd.Example, -1) {
-			found, args, err := cli.Tree().Find(strings.Fields(match[1]))
+			found, args, err := cli.Tree().Find(word.FindAllString(match[1], -1))
 			if err == nil {
 				err = found.ParseFlags(args)
 			}

@@ -21,7 +21,7 @@ const (
 
 // readProtos returns Rattan's files of a descriptor set. Those that the binary carries lack the comments.
 func readProtos(path string) (own []protoreflect.FileDescriptor, err error) {
-	data, err := os.ReadFile(path)
+	data, err := os.ReadFile(path) //nolint:gosec // The file that the Makefile has just written.
 	if err != nil {
 		return nil, err
 	}
