@@ -161,7 +161,7 @@ func startCheckedShop(t *testing.T, number int) (failing *atomic.Bool) {
 	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 9000+number))
 	harness.Check(t, err)
 	failing = &atomic.Bool{}
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { //nolint:gosec // A test's.
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if failing.Load() && strings.Contains(r.UserAgent(), "Consul") {
 			w.WriteHeader(http.StatusInternalServerError)
 		}

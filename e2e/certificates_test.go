@@ -75,7 +75,7 @@ func (e *tlsEdge) serves(want, host string) {
 func (e *tlsEdge) fallsBackTo(want string, hosts ...string) {
 	e.t.Helper()
 	for _, host := range append(hosts, "") {
-		harness.Check(e.t, e.presents(want, &tls.Config{ServerName: host, InsecureSkipVerify: true})) //nolint:gosec // It is for another host.
+		harness.Check(e.t, e.presents(want, &tls.Config{ServerName: host, InsecureSkipVerify: true}))
 	}
 }
 
@@ -106,7 +106,7 @@ func (e *tlsEdge) keysOnDisk(want map[*certstest.Issued]bool) {
 				return err
 			}
 			info, statErr := entry.Info()
-			text, readErr := os.ReadFile(path) //nolint:gosec // The test's own folder.
+			text, readErr := os.ReadFile(path)
 			if all = append(all, text...); statErr == nil && bytes.Contains(text, []byte("PRIVATE KEY")) && info.Mode().Perm() != 0o600 {
 				return fmt.Errorf("%s has a key and the mode %v", path, info.Mode())
 			}
@@ -220,7 +220,7 @@ func TestCertificatesAreChosenBySNIAndChangeWithoutAReload(t *testing.T) {
 	same(t, "whether the agent has found something to repair", strings.Contains(e.Agent.Output(), "repairing"), false)
 	files, _ := filepath.Glob(filepath.Join(e.HAProxy.Dir, "rattan-certs", "wild.*.pem"))
 	file := "rattan-certs/" + filepath.Base(files[0])
-	harness.Check(t, os.Chmod(files[0], 0o644)) //nolint:gosec // For the audit to find.
+	harness.Check(t, os.Chmod(files[0], 0o644))
 	for _, command := range []string{"del ssl crt-list sni.list " + file, "add ssl crt-list sni.list " + file, "new ssl cert rattan-certs/stray.pem"} {
 		e.HAProxy.Ask(command)
 	}

@@ -4,7 +4,7 @@ package finding
 const (
 	// LabelAppWithheld means that a label may restrict access, and cannot be honoured. The app gets
 	// no route from its labels or from a default ACL, and no TCP port.
-	LabelAppWithheld Code = "LABEL_APP_WITHHELD"
+	LabelAppWithheld Code = "LABEL_APP_WITHHELD" //nolint:gosec // A code, not a credential.
 	// LabelGroupMissing means that labels ask for a route, and no proxy group that they are for
 	// serves the app.
 	LabelGroupMissing Code = "LABEL_GROUP_MISSING"

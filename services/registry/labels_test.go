@@ -144,7 +144,7 @@ func TestWhatLabelsExpose(t *testing.T) {
 		marathon.SetApp(labelledApp(c.id, 10000+2*i, c.labels))
 	}
 	f := startWith(t, registry.Config{Marathon: &registry.MarathonConfig{Endpoints: []string{marathon.URL}}})
-	f.awaitSource(registryv1.Source_STATE_CURRENT, int32(len(cases)), 0) //nolint:gosec // A few.
+	f.awaitSource(registryv1.Source_STATE_CURRENT, int32(len(cases)), 0)
 	f.Put(labelGroups)
 	var everything []*registryv1.Record
 	for _, c := range cases {
@@ -164,7 +164,7 @@ func TestWhatLabelsExpose(t *testing.T) {
 	revision := f.Revision()
 	registrytest.Must(f.Apply(t.Context(), &registryv1.ApplyRequest{Records: everything}))(t)
 	f.restart()
-	f.awaitSource(registryv1.Source_STATE_CURRENT, int32(len(cases)), 0) //nolint:gosec // A few.
+	f.awaitSource(registryv1.Source_STATE_CURRENT, int32(len(cases)), 0)
 	equal(t, "revision", f.Revision(), revision)
 
 	f.Put(`{kind: ProxyGroup, id: external, listeners: [{name: http, bind: "127.0.0.1:8082"}]}`)

@@ -124,7 +124,7 @@ func (t *txn) recordYields(number uint16, lost []loss) {
 			bind, _ := netip.ParseAddrPort(y.GetBind())
 			return bind.Port() == number
 		})
-		yielded := append(others, byApp[app.GetId()]...)
+		yielded := slices.Concat(others, byApp[app.GetId()])
 		if slices.SortFunc(yielded, order); slices.CompareFunc(yielded, app.GetYieldedPorts(), order) != 0 {
 			app = record.Shallow(app)
 			app.YieldedPorts = yielded
@@ -170,7 +170,7 @@ func (t *txn) checkEditorsPorts() {
 func (t *txn) checkEditorsPortsOf(name record.Name) {
 	before, after := t.base.App(name.ID), t.App(name.ID)
 	for _, service := range routing.TCPServices(after) {
-		cause := ""
+		var cause string
 		switch {
 		case t.hadPort(before, after, service):
 			continue

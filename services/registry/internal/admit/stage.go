@@ -122,6 +122,6 @@ func (s *staging) keep(rollout *registryv1.Rollout, change Change) {
 	}
 	rollout.FirstRevision = cmp.Or(rollout.GetFirstRevision(), s.revision)
 	if kept := rollout.GetRevisions(); len(kept) == 0 || kept[len(kept)-1] != s.revision {
-		rollout.Revisions = append(kept[max(0, len(kept)+1-keptRevisions):], s.revision)
+		rollout.Revisions = slices.Concat(kept[max(0, len(kept)+1-keptRevisions):], []int64{s.revision})
 	}
 }

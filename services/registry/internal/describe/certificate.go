@@ -100,7 +100,8 @@ func useFindings(s *state.State, e *certs.Entry) (findings []*typesv1.Finding) {
 
 func missingCertificate(s *state.State, group *registryv1.ProxyGroup) []*typesv1.Finding {
 	id := group.GetDefaultCertificate()
-	at, message := finding.At{Record: record.NameOf(group).String(), Field: "defaultCertificate"}, ""
+	at := finding.At{Record: record.NameOf(group).String(), Field: "defaultCertificate"}
+	var message string
 	switch terminates := certs.Terminates(group); {
 	case !terminates && id != "" && group.GetTemplate() == "":
 		return []*typesv1.Finding{finding.CertificateUnused.Warning(at, "the group has no TLS listener, so this has no effect", "give a listener tls: true")}
