@@ -60,7 +60,7 @@ func sendAsExplained(t *testing.T, address string, r *rendererv1.ExplainRequest)
 	defer conn.Close()
 	url, secure := strings.CutPrefix(r.GetUrl(), "https://")
 	if secure {
-		conn = tls.Client(conn, &tls.Config{InsecureSkipVerify: true}) //nolint:gosec // Only the route is looked at.
+		conn = tls.Client(conn, &tls.Config{InsecureSkipVerify: true})
 	}
 	host, target, _ := strings.Cut(url, "/")
 	fmt.Fprint(conn, strings.Join(slices.Concat([]string{r.GetMethod() + " /" + target + " HTTP/1.1", "Host: " + host}, r.GetHeaders(), []string{"", ""}), "\r\n"))
@@ -70,7 +70,7 @@ func sendAsExplained(t *testing.T, address string, r *rendererv1.ExplainRequest)
 	body, err := io.ReadAll(response.Body)
 	harness.Check(t, err)
 	if response.StatusCode != http.StatusOK {
-		return int32(response.StatusCode), response.Header.Get("Location") //nolint:gosec // Three digits.
+		return int32(response.StatusCode), response.Header.Get("Location")
 	}
 	return 0, string(body)
 }

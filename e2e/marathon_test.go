@@ -132,7 +132,8 @@ func TestMarathonVersionsGiveTheRightTasksAndPorts(t *testing.T) {
 			[]string{"127.0.1.1:21601", "127.0.1.4:21604", "127.0.1.5:21605", "127.0.1.7:21607", "127.0.9.1:21880"}, "/net/own-ip", "127.0.9.1:21881",
 		},
 		marathontest.Apps15: {
-			[]string{"127.0.1.1:21601", "127.0.1.1:21611", "127.0.1.2:21612", "127.0.1.7:21617", "127.0.9.8:21880", "127.0.9.9:21880"}, "/net/mixed", "127.0.1.9:21619",
+			// The first app names a HAPROXY_GROUP, so its service port has the task too.
+			[]string{"127.0.1.1:21601", "127.0.1.1:21601", "127.0.1.1:21611", "127.0.1.2:21612", "127.0.1.7:21617", "127.0.9.8:21880", "127.0.9.9:21880"}, "/net/mixed", "127.0.1.9:21619",
 		},
 	} {
 		t.Run(document, func(t *testing.T) {

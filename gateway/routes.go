@@ -66,7 +66,7 @@ func (c roomyConn) NewStream(ctx context.Context, stream *grpc.StreamDesc, metho
 	return c.conn.NewStream(auth.Forward(ctx), stream, method, append(options, grpc.MaxCallRecvMsgSize(maxReplySize))...)
 }
 
-// route is the HTTP binding of one RPC.
+// route is an HTTP binding of an RPC.
 type route struct {
 	method string
 	path   string
@@ -81,15 +81,23 @@ func routesOf(backends []backend) []route {
 		for i := range b.service.Methods().Len() {
 			rpc := b.service.Methods().Get(i)
 			rule, _ := proto.GetExtension(rpc.Options(), annotations.E_Http).(*annotations.HttpRule)
-			for method, path := range map[string]string{
-				http.MethodGet: rule.GetGet(), http.MethodPut: rule.GetPut(), http.MethodPost: rule.GetPost(),
-				http.MethodPatch: rule.GetPatch(), http.MethodDelete: rule.GetDelete(),
-			} {
-				if path != "" {
-					routes = append(routes, route{method: method, path: plainPath(path), body: rule.GetBody(), rpc: rpc})
-				}
-			}
+			routes = append(routes, bindings(rpc, rule)...)
 		}
+	}
+	return routes
+}
+
+func bindings(rpc protoreflect.MethodDescriptor, rule *annotations.HttpRule) (routes []route) {
+	for method, path := range map[string]string{
+		http.MethodGet: rule.GetGet(), http.MethodPut: rule.GetPut(), http.MethodPost: rule.GetPost(),
+		http.MethodPatch: rule.GetPatch(), http.MethodDelete: rule.GetDelete(),
+	} {
+		if path != "" {
+			routes = append(routes, route{method: method, path: plainPath(path), body: rule.GetBody(), rpc: rpc})
+		}
+	}
+	for _, other := range rule.GetAdditionalBindings() {
+		routes = append(routes, bindings(rpc, other)...)
 	}
 	return routes
 }
