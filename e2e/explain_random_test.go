@@ -135,9 +135,9 @@ func TestExplainAgreesWithHAProxyOnRandomRequests(t *testing.T) {
 			}
 			r := random.request()
 			e := explain(r)
-			// Passwords are right, and limits are never reached.
+			// Passwords are right, limits are never reached, and the tasks that have no check do answer.
 			if slices.ContainsFunc(e.GetUncertainties(), func(doubt string) bool {
-				return !strings.Contains(doubt, "gets 401") && !strings.Contains(doubt, "answers 429")
+				return !strings.Contains(doubt, "gets 401") && !strings.Contains(doubt, "answers 429") && !strings.Contains(doubt, "a healthCheck")
 			}) {
 				continue
 			}

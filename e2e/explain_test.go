@@ -29,8 +29,10 @@ func TestExplainSaysWhatHappensAndWhy(t *testing.T) {
 		"https://shop.example.com/api/x": {
 			"forwarded: acls/api sends it to /db", "https on " + e.secure, "shop.example.com/api (custom, acls/api)", "(default, acls/_default/default/",
 			"acls/api has a longer path", "it leaves this route to another", "it is only for the listeners http", "TLS ends with certificates/wild", "its path becomes /v1/x",
-			"the request gets x-a: b c", "max-age=31536000", "db-1 at 127.0.0.1:", "up on 1 of 1 agent", "1 of 1 run these files",
+			"the request gets x-a: b c", "max-age=31536000", "db-1 at 127.0.0.1:", "up on 1 of 1 agent, with no health check", "1 of 1 run these files",
+			"whether the tasks of /db answer",
 		},
+		"other.test -H Content-Length:x":            {"404 no route", "HAProxy may refuse it"},
 		"https://other.test":                        {"404 no route", "no certificate has the name other.test"},
 		"http://shop.example.com:18443":             {"refused: the listener speaks TLS"},
 		"a.example.com/luck --group default":        {"unknown: only rules that cannot", `acls/luck takes the request if "rand(2) eq 0" holds`},

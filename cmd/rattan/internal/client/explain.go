@@ -109,6 +109,9 @@ func describeDestination(to *rendererv1.Destination) []string {
 		if asked := task.GetUp() + task.GetDown(); asked > 0 {
 			health = fmt.Sprintf("up on %d of %s", task.GetUp(), output.Count(asked, "agent"))
 		}
+		if task.GetUnchecked() && task.GetUp() > 0 {
+			health += ", with no health check"
+		}
 		lines = append(lines, fmt.Sprintf("  %s at %s, weight %d: %s", task.GetId(), task.GetAddress(), task.GetWeight(), health))
 		for _, problem := range task.GetProblems() {
 			lines = append(lines, "    "+problem)

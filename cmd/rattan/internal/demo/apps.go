@@ -65,7 +65,7 @@ func (a *apps) records(bind netip.AddrPort) []*registryv1.Record {
 			DefaultAcl: &registryv1.DefaultAcl{Hosts: []string{"{{.Env.SUBDOMAIN}}.example.com"}},
 		}),
 		record.Wrap(&registryv1.App{Id: webApp, Env: map[string]string{"SUBDOMAIN": "web"}, HealthCheck: &registryv1.HealthCheck{Path: "/"}}),
-		record.Wrap(&registryv1.App{Id: apiApp, Env: map[string]string{"SUBDOMAIN": "api"}}),
+		record.Wrap(&registryv1.App{Id: apiApp, Env: map[string]string{"SUBDOMAIN": "api"}, HealthCheck: &registryv1.HealthCheck{Path: "/"}}),
 		record.Wrap(&registryv1.App{Id: workerApp}),
 		record.Wrap(&registryv1.Acl{Id: customACL, App: apiApp, Hosts: []string{webHost}, Paths: []string{"/api"}}),
 	}

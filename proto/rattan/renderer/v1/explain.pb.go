@@ -99,9 +99,10 @@ type ExplainRequest struct {
 	// is taken as typed. The listeners asked are those on the URL's port; where it has none, or
 	// none is on it, all that speak its scheme. A TCP URL must have its port.
 	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
-	// The default is GET.
+	// It is taken in upper case. The default is GET.
 	Method string `protobuf:"bytes,2,opt,name=method,proto3" json:"method,omitempty"`
-	// The request's headers, as "Name: value". It has no others, but for Host.
+	// The request's headers, as "Name: value". It has no others, but for Host and, with the scheme ws or
+	// wss, those that open a WebSocket.
 	Headers []string `protobuf:"bytes,3,rep,name=headers,proto3" json:"headers,omitempty"`
 	// The client's IP address. Without it, what depends on that is uncertain.
 	Client string `protobuf:"bytes,4,opt,name=client,proto3" json:"client,omitempty"`
@@ -574,7 +575,9 @@ type TaskHealth struct {
 	// What each of the others says, at most 10: "edge-2: down, Layer4 connection problem".
 	Problems []string `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
 	// How many agents find it down, or do not have it. Those that did not answer count for neither.
-	Down          int32 `protobuf:"varint,6,opt,name=down,proto3" json:"down,omitempty"`
+	Down int32 `protobuf:"varint,6,opt,name=down,proto3" json:"down,omitempty"`
+	// It has no health check, so agents find it up whether or not it answers. Not set for a template's server.
+	Unchecked     bool `protobuf:"varint,7,opt,name=unchecked,proto3" json:"unchecked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -651,6 +654,13 @@ func (x *TaskHealth) GetDown() int32 {
 	return 0
 }
 
+func (x *TaskHealth) GetUnchecked() bool {
+	if x != nil {
+		return x.Unchecked
+	}
+	return false
+}
+
 var File_rattan_renderer_v1_explain_proto protoreflect.FileDescriptor
 
 const file_rattan_renderer_v1_explain_proto_rawDesc = "" +
@@ -701,7 +711,7 @@ const file_rattan_renderer_v1_explain_proto_rawDesc = "" +
 	"\abackend\x18\x01 \x01(\tR\abackend\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12\x14\n" +
 	"\x05share\x18\x03 \x01(\x01R\x05share\x124\n" +
-	"\x05tasks\x18\x04 \x03(\v2\x1e.rattan.renderer.v1.TaskHealthR\x05tasks\"\x8e\x01\n" +
+	"\x05tasks\x18\x04 \x03(\v2\x1e.rattan.renderer.v1.TaskHealthR\x05tasks\"\xac\x01\n" +
 	"\n" +
 	"TaskHealth\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
@@ -709,7 +719,8 @@ const file_rattan_renderer_v1_explain_proto_rawDesc = "" +
 	"\x06weight\x18\x03 \x01(\rR\x06weight\x12\x0e\n" +
 	"\x02up\x18\x04 \x01(\x05R\x02up\x12\x1a\n" +
 	"\bproblems\x18\x05 \x03(\tR\bproblems\x12\x12\n" +
-	"\x04down\x18\x06 \x01(\x05R\x04downBBZ@github.com/rattan-dev/rattan/proto/rattan/renderer/v1;rendererv1b\x06proto3"
+	"\x04down\x18\x06 \x01(\x05R\x04down\x12\x1c\n" +
+	"\tunchecked\x18\a \x01(\bR\tuncheckedBBZ@github.com/rattan-dev/rattan/proto/rattan/renderer/v1;rendererv1b\x06proto3"
 
 var (
 	file_rattan_renderer_v1_explain_proto_rawDescOnce sync.Once

@@ -23,7 +23,7 @@ const conditions = `{ hdr(host) -i a.test B.test }
 { hdr_dom(host) -i .Test. }
 { hdr_dom(host) a.test }
 { hdr_beg(host) -i a. }
-{ hdr_end(host) :80 }
+{ hdr_end(host) :81 }
 { hdr_sub(x-a) "b c" }
 { hdr_reg(x-a) -i ^[A-B]$ }
 { hdr(X-a) -m found }
@@ -33,6 +33,8 @@ const conditions = `{ hdr(host) -i a.test B.test }
 { req.hdr(x-a),upper -m end C }
 { req.fhdr(x-a) -m sub , }
 { req.fhdr(x-a) a,\ b }
+{ hdr(connection) -i close upgrade }
+{ hdr(content-length) 0 }
 { path /a /a/b }
 { path -i /A }
 { path_beg /a/ }
@@ -90,7 +92,7 @@ func startJudge(t *testing.T) string {
 	return listener.Addr().String()
 }
 
-func judged(t *testing.T, address string, r *request) string {
+func judged(t *testing.T, address string, r *request) (status int, answer string) {
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: r.client.AsSlice()}}
 	conn := registrytest.Must(dialer.Dial("tcp", address))(t)
 	defer conn.Close()
@@ -99,7 +101,7 @@ func judged(t *testing.T, address string, r *request) string {
 	fmt.Fprint(conn, "\r\n")
 	response := registrytest.Must(http.ReadResponse(bufio.NewReader(conn), nil))(t)
 	defer response.Body.Close()
-	return string(registrytest.Must(io.ReadAll(response.Body))(t))
+	return response.StatusCode, string(registrytest.Must(io.ReadAll(response.Body))(t))
 }
 
 func TestWhatIsEvaluatedIsEvaluatedAsHAProxyDoes(t *testing.T) {
@@ -109,15 +111,19 @@ func TestWhatIsEvaluatedIsEvaluatedAsHAProxyDoes(t *testing.T) {
 	for range 600 {
 		asked := &rendererv1.ExplainRequest{
 			Method: pick("GET", "GET", "POST", "PURGE"), Client: pick("127.0.0.1", "127.0.0.2", "127.0.1.9"),
-			Url: pick("a.test", "A.test", "b.test:80", "x.a.test", "aa.test.", "atest") + pick("", "/a", "/A", "/b", "/ab", "/a%20") + pick("", "/", "/b", "/b/x.json", "//b") +
+			Url: pick("a.test", "A.test", "b.test:80", "b.test:81", "x.a.test", "aa.test.", "atest") + pick("", "/a", "/A", "/b", "/ab", "/a%20") + pick("", "/", "/b", "/b/x.json", "//b") +
 				pick("", "", "?", "?k=1", "?kk=1&k=2&k=1", "?k", "?k=", "?K=Xy", "?a=1;k=1", "?a=?k=1", "?b"),
 		}
 		for range random.IntN(3) {
 			asked.Headers = append(asked.Headers, pick("X-A: a", "x-a: B", "x-a: a, b", "x-a: a ,b c", "x-a:", "x-a: a,", `x-a: "a,b"`, "x-a: -b",
+				"Connection: close", "Connection: Upgrade", "Content-Length: 0", "Transfer-Encoding: chunked",
 				"Cookie: k=1", "Cookie: a=k; k=X1", "Cookie: kk=1;k=", "Cookie: K=1", "Cookie: a=1, k=1", "Cookie: k", "Cookie: k = 1", "Cookie: a=k=1;;k=2"))
 		}
 		r := registrytest.Must(parseRequest(asked))(t)
-		answer := judged(t, address, r)
+		if r.flaw() != "" {
+			continue
+		}
+		_, answer := judged(t, address, r)
 		for i, condition := range strings.Split(conditions, "\n") {
 			got := r.meets(condition)
 			if got != maybe && got != truthOf(answer[i] == '1') {

@@ -26,7 +26,7 @@ func (e *explanation) leadTo(r *request, targets []haproxycfg.Target) {
 		facts := haproxycfg.BackendIn(e.version.Sections, target.Backend)
 		for _, server := range facts.GetServers() {
 			to.Tasks = append(to.Tasks, &rendererv1.TaskHealth{
-				Id: strings.ReplaceAll(server.GetName(), ":", "/"), Weight: server.GetWeight(),
+				Id: strings.ReplaceAll(server.GetName(), ":", "/"), Weight: server.GetWeight(), Unchecked: !slices.Contains(server.GetOptions(), "check"),
 				Address: net.JoinHostPort(server.GetHost(), strconv.Itoa(int(server.GetPort()))),
 			})
 		}
@@ -141,6 +141,11 @@ func (e *explanation) deliver(r *request, sightings []fleet.Sighting) {
 	for _, to := range idle {
 		e.step("%s has no task in service, so its share goes to %s", to.GetBackend(), serving[0].GetBackend())
 		serving[0].Share, to.Share = serving[0].GetShare()+to.GetShare(), 0
+	}
+	for _, to := range serving {
+		if slices.ContainsFunc(to.GetTasks(), func(task *rendererv1.TaskHealth) bool { return task.GetUnchecked() && task.GetWeight() > 0 }) {
+			e.doubt("it is not known whether the tasks of %s answer; give the app a healthCheck", to.GetApp())
+		}
 	}
 	e.end(rendererv1.Explanation_OUTCOME_FORWARDED, 0, "%s sends it to %s", nameOf(e.GetRoute()), describe(serving))
 }

@@ -26,6 +26,9 @@ func (e *explanation) throughListener(l haproxycfg.Listener, sent *request) {
 	case l.Facts.GetTls():
 		e.shakeHands(l, routing.NormalHost(sent.name))
 	}
+	if flaw := sent.flaw(); flaw != "" {
+		e.doubt("HAProxy may refuse it before any rule is tried: %s", flaw)
+	}
 	r := e.arrive(sent, l.Facts)
 	if strings.Contains(r.headers.Get("Host"), "/") {
 		e.refuse(http.StatusBadRequest, "its Host header has a slash")

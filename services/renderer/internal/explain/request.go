@@ -63,7 +63,11 @@ func parseRequest(asked *rendererv1.ExplainRequest) (*request, error) {
 		}
 		r.client = client.Unmap().WithZone("")
 	}
-	return r, r.setURL(strings.TrimSpace(asked.GetUrl()))
+	if err := r.setURL(strings.TrimSpace(asked.GetUrl())); err != nil {
+		return nil, err
+	}
+	r.unsure = append(r.unsure, r.edited()...)
+	return r, nil
 }
 
 // setURL leaves the path as it is typed, since a proxy treats each spelling by itself.
@@ -91,7 +95,11 @@ func (r *request) setURL(text string) error {
 		}
 	}
 	if r.headers["Host"] == nil {
-		r.headers.Set("Host", authority.Host)
+		// Clients leave out the scheme's own port.
+		r.headers.Set("Host", strings.TrimSuffix(authority.Host, map[string]string{"http": ":80", "https": ":443"}[r.scheme]))
+	}
+	if strings.HasPrefix(strings.ToLower(scheme), "ws") {
+		r.openWebSocket()
 	}
 	if user := authority.User; user != nil && r.headers["Authorization"] == nil {
 		password, _ := user.Password()
@@ -111,7 +119,7 @@ func isForwarding(name string) bool {
 // arrive returns a request as a listener's routes see it: with its real client, and the headers that name it.
 func (e *explanation) arrive(sent *request, facts *haproxyv1.Frontend) *request {
 	r := *sent
-	r.headers, r.tls, r.unsure = sent.headers.Clone(), facts.GetTls(), []string{forwardedPort}
+	r.headers, r.tls, r.unsure = sent.headers.Clone(), facts.GetTls(), append(slices.Clone(sent.unsure), forwardedPort)
 	trusted := facts.GetTrustedProxies()
 	if facts.GetProxyProtocol() {
 		e.step("only %s may connect, and must name the client with the PROXY protocol", some(trusted))

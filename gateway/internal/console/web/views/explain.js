@@ -31,7 +31,8 @@ function rule(route) {
 }
 
 /** @param {Api.TaskHealth} task */
-function health({ up, down, problems }) {
+function health({ up, down, problems, unchecked }) {
+  if (unchecked && up > 0 && down === 0) return h('span', 'dot plain', 'in service, with no health check');
   if (up + down === 0) return [h('span', 'dot plain', 'no agent has said'), problems.map((problem) => note(problem))];
   return [h('span', `dot ${down === 0 ? 'good' : up > 0 ? 'warn' : 'bad'}`, `up on ${up} of ${count(up + down, 'agent')}`), problems.map((problem) => note(problem))];
 }
