@@ -27,6 +27,14 @@ inTab('a rollback shows what it undoes, and nothing else is undone', async (page
   await rest(secured, 'GET v1/apps/late');
 });
 
+inTab('the write of a single task is undone', async (page) => {
+  /** @type {Api.Task} */
+  const { revision } = await rest(secured, 'PATCH v1/tasks/shop-1', { ports: [9002] });
+  await visit(page, secured, `history/${revision}`);
+  await press(page, 'Undo this revision');
+  await confirm(page, 'Roll back', /\+\s*ports\s*9001/);
+});
+
 inTab('explain names the rule that wins, those that lose, and the tasks', async (page) => {
   await visit(page, secured, 'explain?url=shop.example.com/cart');
   await shows(page.locator('[data-key=Rule]'), 'default', '_default/default/shop');
@@ -36,6 +44,11 @@ inTab('explain names the rule that wins, those that lose, and the tasks', async 
   await shows(page.locator('[data-key=Rule]'), 'custom', '/api');
   await shows(page.locator('[data-key="Rules that lost"]'), '_default/default/shop');
   await shows(page.locator('.card > header'), '503 unavailable');
+  assert.match(await page.locator('.summary').innerText(), /^acls\/api /);
+  await page.getByLabel('URL').fill('http://ann:p@ss@shop.example.com/@me');
+  await page.keyboard.press('Enter');
+  await shows(page.locator('[data-key="Goes to"]'), 'shop-1', 'with no health check');
+  assert.match(decodeURIComponent(page.url()), /\?url=http:\/\/shop.example.com\/@me$/);
 });
 
 inTab('a certificate shows when it expires', async (page) => {

@@ -9,8 +9,8 @@ export const count = (n, thing) => `${number(n)} ${thing}${n === 1 ? '' : 's'}`;
 /** Spells "VERDICT_PARTLY_BLOCKED" as "partly blocked". @param {string} value */
 export const enumWords = (value) => value.replace(/^[A-Z]+_/, '').replaceAll('_', ' ').toLowerCase();
 
-/** @param {string} text */
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** A name such as acls/shop keeps its spelling. @param {string} text */
+export const sentence = (text) => text.replace(/^[a-z](?=[a-z'-]*[,:;.]?(\s|$))/, (first) => first.toUpperCase());
 
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
 const UNITS = [['day', 86_400], ['hour', 3600], ['minute', 60]];

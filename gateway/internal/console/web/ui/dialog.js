@@ -3,7 +3,7 @@
 import { messageOf } from '../lib/api.js';
 import { fill, h } from '../lib/dom.js';
 import { changeList, linesOf } from './changes.js';
-import { atRecord, failure, findingList } from './findings.js';
+import { atRecord, failure, findingCounts, findingList } from './findings.js';
 import { button, empty, notice } from './parts.js';
 import { toast } from './toast.js';
 
@@ -58,7 +58,8 @@ export function review({ title, verb, danger, options, preview, commit }) {
       }
       shown = effect;
       fill(body, confirmed && notice('warn', 'Something has changed meanwhile. Nothing was written; this is what would happen now.'),
-        findingList(now.findings, atRecord), now.changes.length > 0 ? changeList(now.changes) : empty('Nothing would change'));
+        h('div', 'badges', findingCounts(now.findings)),
+        now.changes.length > 0 ? changeList(now.changes) : empty('Nothing would change'), findingList(now.findings, atRecord));
       confirm.disabled = now.changes.length === 0;
     } catch (error) {
       if (confirmed && !dialog.open) toast('bad', messageOf(error));

@@ -7,11 +7,15 @@ import { brief, enumWords } from '../lib/text.js';
 import { findingCounts, findingSummary } from './findings.js';
 import { badge, code, link, muted, note, table } from './parts.js';
 
-/** Short names for the parts of a policy. Any other is shown by its field's name. */
+/** Short names for the parts of a policy, as an ACL and then as a route has them. Any other is shown as it is. */
 const POLICY_NAMES = new Map([
   ['allowSources', 'allow list'], ['redirectToHttps', 'HTTPS only'], ['rateLimit', 'rate limit'], ['basicAuth', 'password'],
   ['requestHeaders', 'headers'], ['responseHeaders', 'headers'], ['hsts', 'HSTS'],
+  ['sources', 'allow list'], ['https', 'HTTPS only'], ['rate', 'rate limit'], ['auth', 'password'],
 ]);
+
+/** @param {string[]} parts */
+const policyBadges = (parts) => [...new Set(parts.map((name) => POLICY_NAMES.get(name) ?? name))].map((name) => badge(name));
 
 /** @param {Api.Route['origin']} origin */
 export const originBadge = (origin) => h('span', `origin ${enumWords(origin)}`, origin === 'ORIGIN_TCP' ? 'TCP' : enumWords(origin));
@@ -45,6 +49,12 @@ function percent(acl, share) {
   return `${Number(((100 * share.weight) / (sum || 1)).toFixed(2))}%`;
 }
 
+/** @param {Api.Acl} acl */
+export function destinations(acl) {
+  if (acl.split.length > 0) return acl.split.map((share) => h('div', '', appLink(share.app), ' ', muted(percent(acl, share))));
+  return [acl.app ? appLink(acl.app) : muted(acl.bamboo?.unusualId), note(acl.port && `port ${acl.port}`)];
+}
+
 /** What else there is to know about an ACL: whether it is live, and what it does. @param {Api.Acl} acl */
 export function aclTraits(acl) {
   const policies = [...fieldsOf(acl.policy).keys()].map((field) => field.replace(/[.[].*/, ''));
@@ -52,7 +62,7 @@ export function aclTraits(acl) {
     acl.status?.groups.length === 0 && badge('not live', 'bad'),
     acl.bamboo?.refused && badge('stored rule refused', 'bad'),
     acl.yieldedRoutes.length > 0 && badge('yields to another', 'warn'),
-    [...new Set(policies.map((name) => POLICY_NAMES.get(name) ?? name))].map((name) => badge(name)),
+    policyBadges(policies),
   ];
 }
 
@@ -71,9 +81,7 @@ export function aclTable(acls) {
     Origin: (acl) => originBadge(acl.origin),
     Matches: (acl) => [h('div', 'badges', aclMatch(acl), aclTraits(acl)), note([acl.priority !== 0 && `priority ${acl.priority}`,
       acl.groups.length > 0 && `in ${brief(acl.groups)}`, acl.listeners.length > 0 && `on ${brief(acl.listeners)}`].filter(Boolean).join(' · '))],
-    'Goes to': (acl) => acl.split.length > 0
-      ? acl.split.map((share) => h('div', '', appLink(share.app), ' ', muted(percent(acl, share))))
-      : [acl.app ? appLink(acl.app) : muted(acl.bamboo?.unusualId), note(acl.port && `port ${acl.port}`)],
+    'Goes to': destinations,
     Findings: (acl) => findingSummary(acl.status?.findings),
   });
 }
@@ -81,7 +89,7 @@ export function aclTable(acls) {
 /** @param {readonly Api.Route[]} routes */
 export function routeTable(routes) {
   return table(routes, (route) => JSON.stringify(route), {
-    Matches: (route) => h('div', 'badges', routeMatch(route), stageBadge(route.stage), route.policies.map((name) => badge(name))),
+    Matches: (route) => h('div', 'badges', routeMatch(route), stageBadge(route.stage), policyBadges(route.policies)),
     Origin: (route) => originBadge(route.origin),
     From: (route) => [route.acl && aclLink(route.acl), note(route.templateLine > 0 && `line ${route.templateLine} of the template`)],
     Where: (route) => [route.group, note(route.frontend)],

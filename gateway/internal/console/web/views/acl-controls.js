@@ -116,7 +116,7 @@ export function shares(firstApp) {
     changed();
   });
   return {
-    element: h('div', '', table, more),
+    element: h('div', '', h('div', { class: 'share captions', 'aria-hidden': 'true' }, ['App', 'Port', 'Weight'].map((name) => h('span', 'label', name))), table, more),
     read: () => (rows.length > 0 ? rows.map((row) => row.read()) : undefined),
     write(value) {
       rows = [];

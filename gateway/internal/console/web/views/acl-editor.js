@@ -41,8 +41,8 @@ export function aclEditorView({ id, params }) {
     try {
       const { findings, changes } = await kept.previewSave(draft, stored);
       if (turn !== newest) return;
-      tell([badge('Valid', 'good'), findingCounts(findings)], findingList(fields.mark(findings), atRecord),
-        changes.length > 0 ? changeList(changes) : muted('Nothing differs from what is stored.'));
+      tell([badge('Valid', 'good'), findingCounts(findings)], changes.length > 0 ? changeList(changes) : muted('Nothing differs from what is stored.'),
+        findingList(fields.mark(findings), atRecord));
     } catch (error) {
       if (turn !== newest) return;
       const findings = error instanceof ApiError ? error.findings : [];

@@ -8,7 +8,7 @@ import { review } from '../ui/dialog.js';
 import { findingList } from '../ui/findings.js';
 import { live } from '../ui/live.js';
 import { button, card, facts, fields, link, notice, pageHead, time } from '../ui/parts.js';
-import { aclMatch, aclTraits, appLink, appsOf, originBadge } from '../ui/rules.js';
+import { aclMatch, aclTraits, destinations, originBadge } from '../ui/rules.js';
 import { reportWrite } from '../ui/toast.js';
 import { keeper } from './acl-editor.js';
 
@@ -46,15 +46,15 @@ export function aclView({ id }) {
     const from = acl.origin === 'ORIGIN_LABEL' ? "the app's labels" : "a group's default ACL";
     return [
       acl.origin !== 'ORIGIN_CUSTOM' && notice('info', `This ACL is derived from ${from}, and follows the app. A custom ACL for the app takes its place.`),
-      findingList(acl.status?.findings),
       card('Rule', actions(acl), facts([
         ['Origin', originBadge(acl.origin)],
         ['Matches', h('div', 'badges', aclMatch(acl), aclTraits(acl))],
-        ['Goes to', h('div', 'badges', appsOf(acl).filter(Boolean).map(appLink))],
+        ['Goes to', destinations(acl)],
         ['Live in', acl.status?.groups.join(', ') || 'no group'],
         ['A change', !isBamboo() && (acl.status?.routing === 'ROUTING_EXPRESSION' ? 'reloads HAProxy, since it has an expression' : 'to its hosts or paths needs no reload')],
         ['Changed', [time(acl.updateTime), `, in revision ${acl.revision}`]],
       ])),
+      findingList(acl.status?.findings),
       card('Fields', undefined, fields(acl, ['id', 'origin'])),
     ];
   });

@@ -54,7 +54,7 @@ export function appView(address) {
   });
   const tasks = pagedList(address.params, [], async (paging) => {
     const page = await get('tasks', { ...paging, app: id });
-    const content = page.tasks.length === 0 ? empty('No tasks', 'Requests for the app are answered with 503.') : table(page.tasks, (task) => task.id, {
+    const content = page.tasks.length === 0 ? empty('No tasks', 'Its requests get 503, unless a split gives them to another app.') : table(page.tasks, (task) => task.id, {
       Task: (task) => h('span', 'id', task.id),
       Address: (task) => code(taskAddresses(task)),
       State: taskState,

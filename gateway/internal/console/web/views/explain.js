@@ -92,8 +92,8 @@ export function explainView({ params }) {
   });
   function ask() {
     asked = { fields: typed(), headers: headers.value.split('\n').filter((line) => line.trim()) };
-    // Headers may hold a password, so they stay out of the address.
-    remember(asked.fields);
+    // The browser keeps addresses, so headers and the URL's login stay out of it.
+    remember({ ...asked.fields, url: boxes.url.value.trim().replace(/^(\w+:\/\/)?[^/?#]*@/, '$1') });
     void answer.renew();
   }
   const question = form('card', ask,

@@ -4,7 +4,7 @@ import { allPages } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { count, enumWords } from '../lib/text.js';
 import { findingList } from '../ui/findings.js';
-import { AGENT_POLL_MS, live, searchBox } from '../ui/live.js';
+import { AGENT_POLL_MS, afterTyping, live, searchBox } from '../ui/live.js';
 import { allSettings, badge, card, code, empty, facts, form, muted, note, notice, pageHead, table, time } from '../ui/parts.js';
 import { rolloutProgress } from './rollout.js';
 
@@ -83,7 +83,7 @@ export function fleetView() {
     });
     return [rendererNotices(agentPages[0]), cards.length > 0 ? cards : h('div', 'card', empty('No proxy groups yet', 'Apply a ProxyGroup, and start an agent for it.'))];
   });
-  search.addEventListener('input', body.refresh);
+  search.addEventListener('input', afterTyping(body.refresh));
   return {
     title: 'Fleet', refresh: body.refresh, everyMs: AGENT_POLL_MS,
     content: [pageHead('Fleet', 'The revision that each agent runs, beside the one that it should.'), form('filters', body.refresh, search), body.element],

@@ -14,10 +14,11 @@ import { reportWrite } from '../ui/toast.js';
 /** @import {Address} from '../lib/address.js' */
 /** @import {View} from '../ui/live.js' */
 
-/** @param {string} revision @param {string} only Names of records, with spaces between. */
-function confirmRollback(revision, only) {
+/** @param {string} revision @param {string} only Names of records, with spaces between. @param {boolean} singleTasks Whether to take those back too. */
+function confirmRollback(revision, only, singleTasks = false) {
   const records = input({ placeholder: 'all', value: only });
   const tasks = select({}, { TASKS_APPLIED: 'Those that were applied', TASKS_ALL: 'All', TASKS_NONE: 'None' });
+  if (singleTasks) tasks.value = 'TASKS_ALL';
   /** @param {boolean} dryRun */
   function rollBack(dryRun) {
     const body = { records: records.value.split(/[\s,]+/).filter(Boolean), tasks: tasks.value, validateOnly: dryRun, returnRecords: dryRun };
@@ -55,7 +56,7 @@ export function historyView({ params }) {
     const { entries, nextPageToken: next, oldestRevision } = await get('history', query);
     if (entries.length === 0) return { next, content: empty(filtered ? 'No write matches' : 'Nothing has been written yet', 'What orchestrators report has no entry here.') };
     /** @param {Api.HistoryEntry} entry */
-    const mayGoBack = (entry) => mayEdit() && Number(entry.revision) >= Number(oldestRevision) && (entry !== entries[0] || Boolean(query['pageToken']));
+    const mayGoBack = (entry) => mayEdit() && Number(entry.revision) >= Number(oldestRevision) && (entry !== entries[0] || Boolean(query['pageToken'] || query['author']));
     return {
       next,
       content: table(entries, (entry) => entry.revision, {
@@ -76,7 +77,7 @@ export function revisionView({ id, params }) {
   const list = pagedList(params, [], async (query) => {
     const { entry, changes, nextPageToken: next } = await getOne('history', id, query);
     if (!entry) return { next, content: empty('No such revision') };
-    const undo = () => confirmRollback(String(Number(entry.revision) - 1), changes.map((change) => change.record).join(' '));
+    const undo = () => confirmRollback(String(Number(entry.revision) - 1), changes.map((change) => change.record).join(' '), entry.category === 'CATEGORY_SINGLE_TASK');
     const actions = mayEdit() && [
       changes.length > 0 && changes.length === entry.changeCount && button('Undo this revision', undo),
       button('Roll back to here', () => confirmRollback(entry.revision, '')),
