@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rattan-dev/rattan/cmd/rattan/internal/envflag"
 	"github.com/rattan-dev/rattan/cmd/rattan/internal/output"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
 )
@@ -29,6 +30,7 @@ func explainCommand() *cobra.Command {
 	flags.StringVar(&asked.Client, "client", "", "the `IP` address that the request comes from")
 	flags.StringVar(&asked.Group, "group", "", "only the group with this `ID`")
 	flags.StringVar(&asked.Listener, "listener", "", "only the listeners with this `NAME`")
+	envflag.Scope(cmd, "method", "header", "client", "group", "listener")
 	return connected(cmd, func(ctx context.Context, s *session, args []string) error {
 		asked.Url = args[0]
 		response, err := s.renderer.Explain(ctx, asked)

@@ -53,7 +53,7 @@ func (e *explanation) takeAgents(all []fleet.Sighting) (own []fleet.Sighting) {
 			e.Agents = append(e.Agents, agent)
 			e.OtherAgents++
 		}
-		if slices.ContainsFunc(agent.GetFindings(), func(f *typesv1.Finding) bool { return strings.Contains(f.GetMessage(), e.GetBind()) }) {
+		if e.GetBind() != "" && slices.ContainsFunc(agent.GetFindings(), func(f *typesv1.Finding) bool { return strings.Contains(f.GetMessage(), e.GetBind()) }) {
 			e.doubt("the agent %s has trouble with %s; see its findings", agent.GetId(), e.GetBind())
 		}
 	}
