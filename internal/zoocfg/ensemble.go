@@ -2,12 +2,10 @@ package zoocfg
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/rattan-dev/rattan/internal/record"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 )
 
@@ -165,16 +163,4 @@ func Reserved(key string) string {
 		return "set group and weight on each member; ZooKeeper reads every key that starts so as membership"
 	}
 	return ""
-}
-
-// Unmasked returns the ensemble in an envelope from WatchUnmasked, with its real passwords.
-func Unmasked(envelope *registryv1.Record) *registryv1.Ensemble {
-	ensemble, hidden := envelope.GetEnsemble(), envelope.GetCredentials().GetSettings()
-	if len(hidden) == 0 {
-		return ensemble
-	}
-	ensemble = record.Shallow(ensemble)
-	ensemble.Settings = maps.Clone(ensemble.GetSettings())
-	maps.Copy(ensemble.GetSettings(), hidden)
-	return ensemble
 }
