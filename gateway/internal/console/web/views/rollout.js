@@ -38,6 +38,6 @@ export function rolloutProgress(id, { state, message, canaries, changed, records
   return h('div', 'roll',
     h('div', 'badges', badge(enumWords(state), TONES[state]), sentence(message), promoteTime && h('span', 'muted', 'The rest follow ', time(promoteTime), '.')),
     note(`Canaries: ${brief(canaries, 10) || 'none'}`),
-    changed > 0 && h('div', 'note badges', `${count(changed, 'record')} changed since revision ${firstRevision}:`, records.slice(0, RECORDS_SHOWN).map(recordLink), changed > RECORDS_SHOWN && '…'),
+    changed > 0 && h('div', 'note badges', `${count(changed, 'record')} changed, from revision ${firstRevision} on:`, records.slice(0, RECORDS_SHOWN).map(recordLink), changed > RECORDS_SHOWN && '…'),
     changed > 0 && isAdmin() && h('div', '', button('Promote now', () => confirmPromotion(id))));
 }
