@@ -70,13 +70,13 @@ func listRoutes(routes []route) string {
 func index(routes []route) string {
 	var text strings.Builder
 	text.WriteString("Rattan\n\n" + listRoutes(routes) + "\n")
-	line := func(method, path, what string) { fmt.Fprintf(&text, indexLine, method, path, what) }
-	line(http.MethodGet, "/", "The console")
-	line(http.MethodGet, "/openapi.json", "These routes in full")
-	line(http.MethodGet, "/healthz", "Whether the gateway runs")
-	line(http.MethodGet, "/readyz", "Whether each service can answer")
-	line(http.MethodGet, metricsPath, "The metrics of this process, for Prometheus")
-	line(http.MethodGet, "/api/services", "Bamboo's API, with /api/state and /status")
+	line := func(path, what string) { fmt.Fprintf(&text, indexLine, http.MethodGet, path, what) }
+	line("/", "The console")
+	line("/openapi.json", "These routes in full")
+	line("/healthz", "Whether the gateway runs")
+	line("/readyz", "Whether each service can answer")
+	line(metricsPath, "The metrics of this process, for Prometheus")
+	line("/api/services", "Bamboo's API, with /api/state and /status")
 	return text.String()
 }
 

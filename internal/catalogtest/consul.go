@@ -11,7 +11,7 @@ import (
 )
 
 // rootToken may do everything, in Nomad and in Consul.
-const rootToken = "00000000-1111-4222-8333-444444444444" //nolint:gosec // Of servers that nothing else can reach.
+const rootToken = "00000000-1111-4222-8333-444444444444" // Of servers that nothing else can reach.
 
 // ConsulRead is the policy that the registry needs.
 const ConsulRead = `service_prefix "" { policy = "read" } node_prefix "" { policy = "read" }`

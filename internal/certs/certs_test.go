@@ -71,7 +71,7 @@ func TestWhatCannotBeServedIsRefusedByItsCause(t *testing.T) {
 	root := certstest.Issue(spec{Name: "root", IsCA: true, Key: certstest.RSAKey()})
 	good, other := certstest.Issue(spec{Hosts: []string{"a.test"}, Issuer: root}), certstest.For("other")
 	whole := func(s spec) string { issued := certstest.Issue(s); return issued.Chain() + issued.KeyPEM() }
-	short, _ := rsa.GenerateKey(rand.Reader, 1024) //nolint:gosec // It is to be refused.
+	short, _ := rsa.GenerateKey(rand.Reader, 1024)
 	small, _ := ecdsa.GenerateKey(elliptic.P224(), rand.Reader)
 	var many []string
 	for i := range 1001 {

@@ -23,7 +23,7 @@ const (
 	PolicyMap = "policies.map"
 	// UsersMap holds the users of basic auth. Its values are credentials.
 	UsersMap = "users.map"
-	// ClosedKey, in the PolicyMap of a running worker, makes it answer every request with 503.
+	// ClosedKey makes a running worker that has it in its PolicyMap answer every request with 503.
 	ClosedKey = guardsPrefix
 	// MaxEntryWord bounds the key and the value of a map's entry. No entry has both long, so a
 	// command stays well below the 15 KB at which a session hangs.

@@ -24,8 +24,8 @@ func stagedGroup(policy string) string {
 	return fmt.Sprintf(`{kind: ProxyGroup, id: default, listeners: [{name: http, bind: ":80"}], rollout: %s}`, policy)
 }
 
-func hostRule(id, host string) string {
-	return fmt.Sprintf(`{kind: Acl, id: %s, app: /web, hosts: [%s]}`, id, host)
+func hostRule(host string) string {
+	return fmt.Sprintf(`{kind: Acl, id: web, app: /web, hosts: [%s]}`, host)
 }
 
 func webTask(id string) string {
@@ -69,7 +69,7 @@ func (s *subscriber) has(text string) bool {
 
 func TestARejectionAtTheCanaryStopsConfigAndNoTask(t *testing.T) {
 	t.Parallel()
-	p := startPlane(t, stagedGroup(`{}`), `{kind: App, id: /web}`, hostRule("web", "old.test"))
+	p := startPlane(t, stagedGroup(`{}`), `{kind: App, id: /web}`, hostRule("old.test"))
 	first, second := p.startRenderer(), p.startRenderer()
 	canary := first.subscribe("a", nil)
 	canary.take()
@@ -78,7 +78,7 @@ func TestARejectionAtTheCanaryStopsConfigAndNoTask(t *testing.T) {
 	other.take()
 	first.awaitAgent("b", rendererv1.Agent_STATE_LIVE)
 
-	bad := p.Put(hostRule("web", "bad.test")).GetRevision()
+	bad := p.Put(hostRule("bad.test")).GetRevision()
 	canary.receive()
 	canary.answer("no such luck")
 	contains(t, p.awaitRollout(registryv1.RolloutProgress_STATE_STOPPED, "a").GetMessage(), "canary a", "no such luck")
@@ -109,7 +109,7 @@ func TestARejectionAtTheCanaryStopsConfigAndNoTask(t *testing.T) {
 		t.Errorf("the wait for a task gave %v", answer)
 	}
 
-	good := p.Put(hostRule("web", "good.test")).GetRevision()
+	good := p.Put(hostRule("good.test")).GetRevision()
 	canary.take()
 	if keys := other.take(); len(keys) != 2 || !other.has("good.test") || other.has("old.test") {
 		t.Fatalf("the other agent was sent %v", keys)
@@ -134,7 +134,7 @@ func TestACanaryIsReplacedOnlyBetweenRollouts(t *testing.T) {
 	a.close()
 	p.awaitRollout(registryv1.RolloutProgress_STATE_DONE, "b")
 
-	revision := p.Put(hostRule("web", "new.test")).GetRevision()
+	revision := p.Put(hostRule("new.test")).GetRevision()
 	if keys := b.take(); len(keys) != 1 {
 		t.Errorf("the canary was sent %v", keys)
 	}
@@ -156,7 +156,7 @@ func TestACanaryIsReplacedOnlyBetweenRollouts(t *testing.T) {
 	p.awaitRollout(registryv1.RolloutProgress_STATE_DONE, "c")
 
 	// Without the policy, nothing is kept back.
-	p.Put(stagedGroup(`{agents: [absent]}`), hostRule("web", "last.test"))
+	p.Put(stagedGroup(`{agents: [absent]}`), hostRule("last.test"))
 	r.awaitAgent("c", rendererv1.Agent_STATE_STAGED)
 	p.Put(stagedGroup(`null`))
 	for !c.has("last.test") {

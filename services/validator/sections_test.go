@@ -117,9 +117,10 @@ func TestBackendFacts(t *testing.T) {
 		"host":              {func(b *backend) { b.Servers[0].Host = "unix@/a" }},
 		"port":              {func(b *backend) { b.Servers[0].Port = 0 }, func(b *backend) { b.Servers[0].Port = 65536 }},
 		"weight":            {func(b *backend) { b.Servers[0].Weight = 257 }},
+		"authorities":       {options("ca-file", "a")},
 		"option": {
-			options("ca-file", "a"), options("check", "inter"), options("inter", "1h1s"), options("inter", "0s"),
-			options("rise", "0"), options("addr", "a.test"), options("addr", "::1"), options("verify", "required"), options("check; a"),
+			options("crt", "a"), options("check", "inter"), options("inter", "1h1s"), options("inter", "0s"),
+			options("rise", "0"), options("addr", "a.test"), options("addr", "::1"), options("verify", "optional"), options("check; a"),
 		},
 	} {
 		for _, change := range changes {

@@ -38,7 +38,7 @@ func (r *rig) certify(id, name string) {
 
 func (r *rig) wantCertificate(id, name string) {
 	r.Helper()
-	conn, err := tls.Dial("tcp", r.address, &tls.Config{ServerName: id + ".test", InsecureSkipVerify: true}) //nolint:gosec // Its name is looked at.
+	conn, err := tls.Dial("tcp", r.address, &tls.Config{ServerName: id + ".test", InsecureSkipVerify: true})
 	if err != nil {
 		r.Fatal(err)
 	}

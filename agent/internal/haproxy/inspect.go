@@ -54,12 +54,12 @@ func (d *driver) inspect(ctx context.Context, backend string) (map[string]string
 }
 
 func problemOf(s cli.Health) string {
-	switch word, _, _ := strings.Cut(s.Status, " "); {
-	case word == "DOWN":
+	switch word, _, _ := strings.Cut(s.Status, " "); word {
+	case "DOWN":
 		return strings.TrimSuffix("down, "+s.Check, ", ")
-	case word == "MAINT":
+	case "MAINT":
 		return "out of service"
-	case word == "DRAIN" || word == "NOLB":
+	case "DRAIN", "NOLB":
 		return "takes no new clients"
 	}
 	return ""

@@ -99,7 +99,10 @@ func judged(t *testing.T, address string, r *request) (status int, answer string
 	fmt.Fprintf(conn, "%s %s HTTP/1.1\r\n", r.method, r.target)
 	_ = r.headers.Write(conn) // A failure shows in the answer.
 	fmt.Fprint(conn, "\r\n")
-	response := registrytest.Must(http.ReadResponse(bufio.NewReader(conn), nil))(t)
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	return response.StatusCode, string(registrytest.Must(io.ReadAll(response.Body))(t))
 }

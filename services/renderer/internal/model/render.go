@@ -74,6 +74,12 @@ func (m *Model) everything(group record.Name) []record.Name {
 	for name := range m.rendered[group.ID] {
 		names[name] = true
 	}
+	// An ACL that yields all its routes has no section of its own, but may share some.
+	if shared := m.shared[group.ID]; shared != nil {
+		for name := range shared.needs {
+			names[name] = true
+		}
+	}
 	for id := range m.apps {
 		names[record.Apps.Name(id)] = true
 	}

@@ -70,7 +70,8 @@ func (p *part) app(name Name, id string) source.App {
 			warn(&app, finding.ServiceInstanceUnused, m.name()+" has no port, and gets no traffic", "register it with a port, if it is to take requests")
 			continue
 		}
-		if task.Ports = []uint32{uint32(m.Port)}; weights[i] != fullWeight {
+		task.Ports = []uint32{uint32(m.Port)} //nolint:gosec // Checked above.
+		if weights[i] != fullWeight {
 			task.Weight = &weights[i]
 		}
 		app.Tasks = append(app.Tasks, task)
