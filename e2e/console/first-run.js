@@ -82,6 +82,16 @@ inTab('a page that cannot be read again says that it is old', async (page) => {
   assert.equal(await page.getByRole('alert').count(), 0);
 });
 
+inTab('a long id pushes no column out of its table', async (page) => {
+  const name = 'x'.repeat(60);
+  await apply(secured, app(`${name}/${name}`, { SUBDOMAIN: name }));
+  await page.setViewportSize({ width: 1060, height: 700 });
+  await visit(page, secured, 'acls');
+  await shows(page.locator('.rows'), name);
+  assert.ok(await page.locator('.rows').evaluate((table) => table.clientWidth <= (table.parentElement?.clientWidth ?? 0)));
+  await rest(secured, `DELETE v1/apps/${name}/${name}`);
+});
+
 inTab('no page is wider than a phone', async (page) => {
   await page.setViewportSize({ width: 360, height: 700 });
   await visit(page, secured, 'check');

@@ -23,10 +23,13 @@ export const note = (text) => text && h('div', 'note', text);
 /** @param {string} href @param {Content} text @param {string} kind */
 export const link = (href, text, kind = '') => h('a', { href, class: kind || undefined }, text);
 
+/** A long id wraps before a slash, if it can. @param {string} href @param {string} id */
+export const idLink = (href, id) => link(href, id.split(/(?=\/)/).map((segment, i) => [i > 0 && h('wbr'), segment]), 'id');
+
 /** @param {string} name A record's, as in "apps/shop/web". */
 export function recordLink(name) {
   const href = addressOfRecord(name);
-  return href ? link(href, name, 'id') : h('span', 'id', name);
+  return href ? idLink(href, name) : h('span', 'id', name);
 }
 
 /** @param {string} text @param {() => void} onclick @param {Attributes} attributes */

@@ -5,7 +5,7 @@ import { fieldsOf } from '../lib/diff.js';
 import { h } from '../lib/dom.js';
 import { brief, enumWords } from '../lib/text.js';
 import { findingCounts, findingSummary } from './findings.js';
-import { badge, code, link, muted, note, table } from './parts.js';
+import { badge, code, idLink, muted, note, table } from './parts.js';
 
 /** Short names for the parts of a policy, as an ACL and then as a route has them. Any other is shown as it is. */
 const POLICY_NAMES = new Map([
@@ -24,10 +24,10 @@ export const originBadge = (origin) => h('span', `origin ${enumWords(origin)}`, 
 export const stageBadge = (stage) => stage !== 'STAGE_UNSPECIFIED' && badge(stage === 'STAGE_CANARY' ? 'only on canaries' : 'not on canaries', 'warn');
 
 /** @param {string} id */
-export const appLink = (id) => link(addressOf('apps', id), id, 'id');
+export const appLink = (id) => idLink(addressOf('apps', id), id);
 
 /** @param {string} id */
-export const aclLink = (id) => link(addressOf('acls', id), id, 'id');
+export const aclLink = (id) => idLink(addressOf('acls', id), id);
 
 /** @param {Api.Acl} acl */
 export const appsOf = (acl) => (acl.split.length > 0 ? acl.split.map((share) => share.app) : [acl.app]);
