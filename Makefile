@@ -20,10 +20,10 @@ run:
 	@$(MAKE) --no-print-directory build
 	@exec $(BINARY) dev
 
-# Vetting is left to lint.
+# Vetting is left to lint. Tests wait for programs much of the time, so three packages run even on two cores.
 test: $(TOOLS)/grpcurl $(CONSOLE_TOOLS)
 	@scripts/require go haproxy zookeeper javac gcc curl nomad consul chromium systemd-analyze python3
-	$(WITH_NODE) $(WITH_RACE) go test -vet=off -timeout 18m work
+	$(WITH_NODE) $(WITH_RACE) go test -vet=off -p $$(($$(nproc) + 1)) -timeout 18m work
 	$(IN_TOOLS) test ./findingsdoc
 
 # Apart from the rest, since the compiler and its runtime take 700 MB.

@@ -78,19 +78,12 @@ func sendAsExplained(t *testing.T, address string, r *rendererv1.ExplainRequest)
 // predicted returns each answer that an explanation allows.
 func predicted(r *rendererv1.ExplainRequest, e *rendererv1.Explanation) (answers []string) {
 	if e.GetOutcome() != rendererv1.Explanation_OUTCOME_FORWARDED {
-		_, location, _ := strings.Cut(e.GetSummary(), " redirects it to ")
-		return []string{location}
+		return []string{e.GetLocation()}
 	}
-	_, target, _ := strings.Cut(strings.TrimPrefix(r.GetUrl(), "https://"), "/")
-	path, query, _ := strings.Cut("/"+target, "?")
-	for _, step := range e.GetSteps() {
-		if rewritten, ok := strings.CutPrefix(step, "its path becomes "); ok {
-			path = rewritten
-		}
-	}
+	_, query, _ := strings.Cut(r.GetUrl(), "?")
 	for _, to := range e.GetDestinations() {
 		if to.GetShare() > 0 {
-			answers = append(answers, strings.TrimSuffix(to.GetApp()+" "+path+"?"+query, "?"))
+			answers = append(answers, strings.TrimSuffix(to.GetApp()+" "+e.GetPath()+"?"+query, "?"))
 		}
 	}
 	return answers

@@ -2,7 +2,7 @@ package haproxy
 
 import (
 	"context"
-	"runtime"
+	"runtime/debug"
 	"slices"
 
 	"github.com/rattan-dev/rattan/agent/internal/haproxy/plan"
@@ -25,7 +25,7 @@ type differences struct {
 
 // collectGarbage goes around each step that holds a copy of everything. Left to itself, the
 // collector would take that copy for the usual size of the heap, and let the heap grow to twice that.
-func collectGarbage() { runtime.GC() }
+func collectGarbage() { debug.FreeOSMemory() }
 
 func (a *audit) result() <-chan differences {
 	if a == nil {

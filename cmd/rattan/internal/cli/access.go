@@ -30,6 +30,7 @@ func parentCommand(use, short, example string, children []*cobra.Command) *cobra
 // newAgent is newDaemon with the flags by which an agent logs in.
 func newAgent(use, short string) *daemon {
 	d := newDaemon(use, short)
+	d.heapGrowth = agentHeapGrowth
 	d.login.AddTLS(d.cmd.Flags())
 	d.login.AddToken(d.cmd.Flags())
 	d.addMetricsFlag()

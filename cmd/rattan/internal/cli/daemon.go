@@ -24,11 +24,12 @@ import (
 // daemon is one run of a command that goes on until it is stopped.
 type daemon struct {
 	roles.Config
-	cmd       *cobra.Command
-	logFormat string
-	logLevel  slog.Level
-	opened    []io.Closer
-	metrics   *address
+	cmd        *cobra.Command
+	logFormat  string
+	logLevel   slog.Level
+	opened     []io.Closer
+	metrics    *address
+	heapGrowth int
 
 	login  login.Flags
 	client auth.Client
@@ -37,7 +38,7 @@ type daemon struct {
 }
 
 func newDaemon(use, short string) *daemon {
-	d := &daemon{cmd: &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}}
+	d := &daemon{cmd: &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}, heapGrowth: serverHeapGrowth}
 	flags := d.cmd.Flags()
 	flags.BoolVar(&d.Insecure, "insecure", false, "allow addresses beyond loopback, with no TLS and no login")
 	flags.TextVar(&d.logLevel, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")
@@ -48,6 +49,7 @@ func newDaemon(use, short string) *daemon {
 // command gives the daemon its body.
 func (d *daemon) command(run func(ctx context.Context) error) *cobra.Command {
 	d.cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		tuneRuntime(d.heapGrowth)
 		options := &slog.HandlerOptions{Level: d.logLevel}
 		switch strings.ToLower(d.logFormat) {
 		case "text":

@@ -279,7 +279,11 @@ type Explanation struct {
 	// The findings of the records on the way, a firewall's among them.
 	Findings []*v1.Finding `protobuf:"bytes,16,rep,name=findings,proto3" json:"findings,omitempty"`
 	// What the group's firewalls do with the request, a sentence each.
-	Firewalls     []string `protobuf:"bytes,17,rep,name=firewalls,proto3" json:"firewalls,omitempty"`
+	Firewalls []string `protobuf:"bytes,17,rep,name=firewalls,proto3" json:"firewalls,omitempty"`
+	// The path that a task gets, after any rewrite and without the query. Empty for TCP and for a template.
+	Path string `protobuf:"bytes,18,opt,name=path,proto3" json:"path,omitempty"`
+	// Where a redirect leads.
+	Location      string `protobuf:"bytes,19,opt,name=location,proto3" json:"location,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -431,6 +435,20 @@ func (x *Explanation) GetFirewalls() []string {
 		return x.Firewalls
 	}
 	return nil
+}
+
+func (x *Explanation) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Explanation) GetLocation() string {
+	if x != nil {
+		return x.Location
+	}
+	return ""
 }
 
 // LostRoute is a route that does not take a request.
@@ -675,7 +693,7 @@ const file_rattan_renderer_v1_explain_proto_rawDesc = "" +
 	"\blistener\x18\x06 \x01(\tB\a\xbaH\x04r\x02\x18?R\blistener\"\x8d\x01\n" +
 	"\x0fExplainResponse\x12C\n" +
 	"\fexplanations\x18\x01 \x03(\v2\x1f.rattan.renderer.v1.ExplanationR\fexplanations\x125\n" +
-	"\bposition\x18\x02 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\"\xd6\x06\n" +
+	"\bposition\x18\x02 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\"\x86\a\n" +
 	"\vExplanation\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x1a\n" +
 	"\blistener\x18\x02 \x01(\tR\blistener\x12\x12\n" +
@@ -695,7 +713,9 @@ const file_rattan_renderer_v1_explain_proto_rawDesc = "" +
 	"liveAgents\x12!\n" +
 	"\fother_agents\x18\x0f \x01(\x05R\votherAgents\x124\n" +
 	"\bfindings\x18\x10 \x03(\v2\x18.rattan.types.v1.FindingR\bfindings\x12\x1c\n" +
-	"\tfirewalls\x18\x11 \x03(\tR\tfirewalls\"\xaa\x01\n" +
+	"\tfirewalls\x18\x11 \x03(\tR\tfirewalls\x12\x12\n" +
+	"\x04path\x18\x12 \x01(\tR\x04path\x12\x1a\n" +
+	"\blocation\x18\x13 \x01(\tR\blocation\"\xaa\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11OUTCOME_FORWARDED\x10\x01\x12\x14\n" +

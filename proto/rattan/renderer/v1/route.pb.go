@@ -169,7 +169,8 @@ type Route struct {
 	Stage Stage `protobuf:"varint,30,opt,name=stage,proto3,enum=rattan.renderer.v1.Stage" json:"stage,omitempty"`
 	// The backend's part of a split, of which each part is a route; 0 if there is no split.
 	Weight uint32 `protobuf:"varint,12,opt,name=weight,proto3" json:"weight,omitempty"`
-	// The names of what the ACL's policy does, such as "auth" and "rate".
+	// What the ACL's policy does, in order: "sources", "https", "rate", "auth", "rewrite", "headers"
+	// and "hsts". It is "closed" for a route that answers 503, since its policy cannot be carried out.
 	Policies      []string `protobuf:"bytes,13,rep,name=policies,proto3" json:"policies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

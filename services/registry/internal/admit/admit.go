@@ -117,12 +117,14 @@ func (t *txn) touchedNames(kind record.Kind) []record.Name {
 	return names
 }
 
+var sortedKinds = slices.Sorted(slices.Values(state.StoredKinds()))
+
 // stampChanges gives each record whose fields changed the new revision. The others keep theirs.
 func (t *txn) stampChanges() []Change {
 	revision := int64(t.Head.Revision) + 1
 	etag := fmt.Sprintf("%.8s-%d-%d", t.Head.ID, t.Head.Epoch, revision)
 	var changes []Change
-	for _, kind := range slices.Sorted(slices.Values(state.StoredKinds())) {
+	for _, kind := range sortedKinds {
 		for _, name := range t.touchedNames(kind) {
 			before, after := t.base.Get(name), t.Get(name)
 			// Whatever was set in this transaction is its own copy, which nobody else has seen.

@@ -50,6 +50,14 @@ func (s *shelf) copy() shelf {
 	return shelf{entries: *s.entries.Copy(), bytes: s.bytes, droppedThrough: s.droppedThrough}
 }
 
+func (s *shelf) set(revision store.Revision, parts [][]byte) {
+	if s.entries.Len() == 0 {
+		// Small nodes, since each revision copies those at both ends.
+		s.entries = *btree.NewMap[store.Revision, [][]byte](4)
+	}
+	s.entries.Set(revision, parts)
+}
+
 func (l *Log) shelf(category Category) *shelf {
 	switch category {
 	case AppliedTasks:
@@ -117,7 +125,7 @@ func (l *Log) Take(change store.Change) error {
 	if index != len(parts) || index == 0 && part.GetEntry().GetRevision() != int64(revision) {
 		return fmt.Errorf("decode %s: it is not the next part of its entry", change.Key)
 	}
-	s.entries.Set(revision, append(parts[:index:index], change.Value))
+	s.set(revision, append(parts[:index:index], change.Value))
 	s.bytes += len(change.Value)
 	s.droppedThrough = max(s.droppedThrough, store.Revision(part.GetDroppedThrough()))
 	return nil

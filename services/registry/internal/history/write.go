@@ -133,7 +133,7 @@ func (l *Log) Append(entry *registryv1.HistoryEntry, d *Draft) ([]store.Change, 
 		}
 		changes = append(changes, store.Change{Key: partKey(category, revision, index), Value: parts[index]})
 	}
-	s.entries.Set(revision, parts)
+	s.set(revision, parts)
 	s.bytes += totalSize(parts)
 	return changes, nil
 }

@@ -51,6 +51,9 @@ type State struct {
 
 type table = btree.Map[string, record.Message]
 
+// degree makes nodes a quarter of their usual size, since each revision copies those that it touches.
+const degree = 8
+
 // Copy returns an independent state in constant time. Only one goroutine may copy a state.
 func (s *State) Copy() *State {
 	return &State{
@@ -119,7 +122,11 @@ func (s *State) Set(name record.Name, m record.Message) {
 	if m == nil {
 		old, _ = s.table(name.Kind).Delete(name.ID)
 	} else {
-		old, _ = s.table(name.Kind).Set(name.ID, m)
+		t := s.table(name.Kind)
+		if t.Len() == 0 {
+			*t = *btree.NewMap[string, record.Message](degree)
+		}
+		old, _ = t.Set(name.ID, m)
 	}
 	if name.Kind.IsAccess() {
 		s.access.version = new(byte)

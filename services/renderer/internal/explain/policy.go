@@ -66,7 +66,8 @@ func (e *explanation) redirect(r *request, port string) {
 	if r.method == http.MethodGet || r.method == http.MethodHead {
 		status = http.StatusMovedPermanently
 	}
-	e.end(rendererv1.Explanation_OUTCOME_REDIRECTED, status, "%s redirects it to https://%s%s%s", nameOf(e.GetRoute()), r.host(), port, r.target)
+	e.Location = "https://" + r.host() + port + r.target
+	e.end(rendererv1.Explanation_OUTCOME_REDIRECTED, status, "%s redirects it to %s", nameOf(e.GetRoute()), e.GetLocation())
 }
 
 func (e *explanation) limit(limit *registryv1.RateLimit) {
@@ -99,7 +100,7 @@ func (e *explanation) checkLogin(r *request, auth *registryv1.BasicAuth) {
 }
 
 func (e *explanation) rewrite(l haproxycfg.Listener, r *request, c haproxycfg.Conduct) {
-	if c.Policy.GetRewrite() == nil {
+	if e.Path = r.path(); c.Policy.GetRewrite() == nil {
 		return
 	}
 	route := routing.Route{Path: e.GetRoute().GetPath()}
@@ -117,7 +118,7 @@ func (e *explanation) rewrite(l haproxycfg.Listener, r *request, c haproxycfg.Co
 	for _, backend := range slices.Sorted(maps.Keys(refusals)) {
 		e.doubt("it gets 400 if the split gives it to %s: %s", backend, refusals[backend])
 	}
-	if path != r.path() {
+	if e.Path = path; path != r.path() {
 		e.step("its path becomes %s", path)
 	}
 }

@@ -2,9 +2,6 @@
 package model
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
@@ -28,40 +25,6 @@ type Model struct {
 	shared map[string]*sharing
 	// memberFiles has the keys of each ensemble's sections, by its id.
 	memberFiles map[string][]string
-}
-
-// children are records that point to apps.
-type children[M comparable] struct {
-	byID  map[string]M
-	byApp map[string]map[string]M
-}
-
-// set stores a record, or deletes it if m is nil, and returns the apps of the old and the new.
-func (c *children[M]) set(id string, m M, appsOf func(M) []string) (apps []string) {
-	if c.byID == nil {
-		c.byID, c.byApp = map[string]M{}, map[string]map[string]M{}
-	}
-	if old, ok := c.byID[id]; ok {
-		delete(c.byID, id)
-		apps = appsOf(old)
-		for _, app := range apps {
-			if delete(c.byApp[app], id); len(c.byApp[app]) == 0 {
-				delete(c.byApp, app)
-			}
-		}
-	}
-	var none M
-	if m == none {
-		return apps
-	}
-	c.byID[id] = m
-	for _, app := range appsOf(m) {
-		if c.byApp[app] == nil {
-			c.byApp[app] = map[string]M{}
-		}
-		c.byApp[app][id], apps = m, append(apps, app)
-	}
-	return apps
 }
 
 func appOfTask(task *registryv1.Task) []string { return []string{task.GetApp()} }
@@ -92,8 +55,8 @@ func (m *Model) Set(name record.Name, r record.Message) {
 		setOrDelete(m.apps, name.ID, app)
 		m.dirty[name] = true
 		// Its labels and ports decide where they are live, and which backend they name.
-		for id := range m.acls.byApp[name.ID] {
-			m.dirty[record.Acls.Name(id)] = true
+		for _, acl := range m.acls.of(name.ID) {
+			m.dirty[record.NameOf(acl)] = true
 		}
 	case record.Tasks:
 		task, _ := r.(*registryv1.Task)
@@ -148,8 +111,4 @@ func setOrDelete[M any](records map[string]*M, id string, m *M) {
 	} else {
 		records[id] = m
 	}
-}
-
-func (m *Model) tasksOf(app string) []*registryv1.Task {
-	return slices.Collect(maps.Values(m.tasks.byApp[app]))
 }

@@ -125,7 +125,7 @@ func (m *Model) sections(group *registryv1.ProxyGroup, name record.Name) (sectio
 		return m.certificateSections(group, name.ID)
 	case record.Apps:
 		if app := m.apps[name.ID]; app != nil && routing.Serves(group, name.ID, app) {
-			tasks := m.tasksOf(name.ID)
+			tasks := m.tasks.of(name.ID)
 			for _, port := range m.portsInUse(group, app) {
 				sections = append(sections, haproxycfg.Backend(app, port, tasks))
 			}
@@ -153,7 +153,7 @@ func (m *Model) portsInUse(group *registryv1.ProxyGroup, app *registryv1.App) []
 	} else if len(app.GetPorts()) < 2 {
 		return ports
 	}
-	for _, acl := range m.acls.byApp[app.GetId()] {
+	for _, acl := range m.acls.of(app.GetId()) {
 		for _, port := range routing.PortsUsed(acl, app) {
 			if !slices.Contains(ports, port) && len(routing.ListenersOf(group, acl, m.app)) > 0 {
 				ports = append(ports, port)
