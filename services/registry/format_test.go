@@ -3,6 +3,7 @@ package registry_test
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/tls"
 	"io"
 	"maps"
 	"os"
@@ -12,11 +13,13 @@ import (
 
 	"github.com/rattan-dev/rattan/internal/backup"
 	"github.com/rattan-dev/rattan/internal/registrytest"
+	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	"github.com/rattan-dev/rattan/services/registry"
 )
 
-// The files in testdata/format1 are one store, as bbolt had it and as a backup. They are never made again.
+// In testdata/format1, rattan.* are one store, as bbolt had it and as a backup, and edge.backup is
+// an encrypted one in the middle of a rollout. They are never made again.
 func format1(t *testing.T, name string) []byte {
 	return registrytest.Must(os.ReadFile(filepath.Join("testdata", "format1", name)))(t)
 }
@@ -58,4 +61,25 @@ func TestABackupOfFormat1IsRestoredWhole(t *testing.T) {
 	f := startWith(t, registry.Config{})
 	f.restore(format1(t, "rattan.backup"))
 	f.requireFormat1Records(t)
+}
+
+func TestAnEncryptedBackupOfFormat1IsRestoredWithItsRollout(t *testing.T) {
+	t.Parallel()
+	f := startWith(t, registry.Config{})
+	f.useKeys("this-key-is-for-the-fixture-of-format-1-alone")
+	f.restart()
+	f.restore(format1(t, "edge.backup"))
+	records := f.everything()
+	equal(t, "records", slices.Sorted(maps.Keys(records)), []string{
+		"acls/_label/default/old/_rattan", "acls/shop", "apps/blue", "apps/green", "apps/old", "baselines/default/acls/shop",
+		"certificates/shop", "groups/default", "rollouts/default",
+	})
+	certificate := records["certificates/shop"].GetCertificate()
+	registrytest.Must(tls.X509KeyPair([]byte(certificate.GetPem()), []byte(certificate.GetKey())))(t)
+	for password, acl := range map[string]*registryv1.Acl{
+		"first": records["baselines/default/acls/shop"].GetBaseline().GetBefore().GetAcl(), "second": records["acls/shop"].GetAcl(),
+	} {
+		hash := acl.GetPolicy().GetBasicAuth().GetUsers()[0].GetPasswordHash()
+		equal(t, "the hash of the password "+password, routing.HashPassword(password, hash), hash)
+	}
 }
