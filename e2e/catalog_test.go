@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -128,10 +129,20 @@ func TestTrafficFollowsANomadJob(t *testing.T) {
 		if after := c.CLI("", "get", "tasks", "--app", "/web", "-o", "json"); after != tasks {
 			t.Errorf("a restart changed the tasks from\n%s\nto\n%s", tasks, after)
 		}
+		relay.Take()
 		setRights(catalogtest.NomadRead)
 		awaitGone(t, c, "SERVICE_DENIED", "get", "app", "/team/plain")
+		// The source starts again with a stream for each namespace, and reads every service.
+		var since []string
+		harness.Eventually(t, func() error {
+			requests, _ := relay.Take()
+			since = append(since, requests...)
+			if !regexp.MustCompile(`event/stream (/v1/(allocations|client)\S* +)*/v1/event/stream .*service/plain`).MatchString(strings.Join(since, " ")) {
+				return fmt.Errorf("the requests are %s", since)
+			}
+			return nil
+		})
 
-		relay.Take()
 		browser := harness.Browser{Proxy: c.Proxy}
 		failing, err := browser.Get(host, "/fail")
 		browser.Close()

@@ -111,9 +111,14 @@ func TestSessionsOutlastTaskChangesDrainingAndReloads(t *testing.T) {
 	app.Sticky.Cookie = "cart"
 	r.app(app, b)
 	r.live()
-	if _, cookie := r.visit("cart.test", ""); !strings.HasPrefix(cookie, "cart=") {
-		t.Errorf("the cookie is %q", cookie)
-	}
+	// The replaced worker may take a last connection, which it serves with no cookie.
+	r.eventually("the cookie has its new name", func() bool {
+		answer, cookie := r.visit("cart.test", "")
+		if answer != "b" {
+			t.Fatalf("the answer is %q", answer)
+		}
+		return strings.HasPrefix(cookie, "cart=")
+	})
 	r.wantReloads(2)
 }
 
