@@ -85,8 +85,9 @@ func main() {
 	fmt.Printf("%d cores, %d tasks an app.\n", runtime.NumCPU(), tasksPerApp)
 	for _, part := range parts {
 		if slices.Contains(wanted, part.name) {
-			undo := b.scope()
+			undo, report := b.scope(), b.watchHost()
 			part.measure(b)
+			report()
 			undo()
 		}
 	}

@@ -19,8 +19,8 @@ func plot(sizes []int, curves map[string][]float64) []byte {
 	y := func(ms float64) float64 { return bottom - (bottom-top)*math.Log10(ms)/decades }
 	var svg bytes.Buffer
 	draw := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }
-	draw(`<svg xmlns="http://www.w3.org/2000/svg" width="720" height="350" font-family="sans-serif" font-size="13" fill="#444">`)
-	draw(`<rect width="720" height="350" fill="#fff"/>`)
+	draw(`<svg xmlns="http://www.w3.org/2000/svg" width="760" height="350" font-family="sans-serif" font-size="13" fill="#444">`)
+	draw(`<rect width="760" height="350" fill="#fff"/>`)
 	draw(`<text x="16" y="24" font-weight="bold">From a task change to the first request that shows it (median)</text>`)
 	for decade, label := range [decades + 1]string{"1 ms", "10 ms", "100 ms", "1 s", "10 s"} {
 		draw(`<path d="M70 %.0f H550" stroke="#ddd"/><text x="62" y="%.0[1]f" dy="4" text-anchor="end">%s</text>`, y(math.Pow10(decade)), label)
