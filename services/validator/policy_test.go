@@ -61,6 +61,7 @@ func TestPolicies(t *testing.T) {
 		{`"policy": {"requestHeaders": {"set": {"X-A:": "b"}}}`, bad + "requestHeaders.set", "no colon"},
 		{`"policy": {"requestHeaders": {"set": {"Host": "a/b"}}}`, bad + "requestHeaders.set.Host", ""},
 		{`"policy": {"requestHeaders": {"set": {"Authorization": "hunter2"}}}`, "WARNING POLICY_DOUBTFUL policy.requestHeaders.set.Authorization", "not masked"},
+		{`"policy": {"requestHeaders": {"set": {"X-Api-Key": "hunter2"}}}`, "WARNING POLICY_DOUBTFUL policy.requestHeaders.set.X-Api-Key", "not masked"},
 		{`"policy": {"responseHeaders": {"set": {"X-A": "b"}, "remove": ["x-a"]}}`, bad + "responseHeaders.remove[0]", "twice"},
 		{`"policy": {"responseHeaders": {"remove": ["Content-Length"]}}`, bad + "responseHeaders.remove[0]", ""},
 		{`"policy": {"responseHeaders": {"set": {` + list(4, `"x%d": "`+strings.Repeat("a", 2000)+`"`) + `}}}`, bad + "responseHeaders", "the most is 7000"},

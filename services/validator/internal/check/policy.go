@@ -1,8 +1,8 @@
 package check
 
 import (
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rattan-dev/rattan/internal/finding"
@@ -63,11 +63,13 @@ func (r *report) checkPolicy(prefix string, acl *registryv1.Acl) {
 			"set includeSubdomains, and a maxAge of at least 8760h")
 	}
 	for name := range policy.GetRequestHeaders().GetSet() {
-		if strings.EqualFold(name, "authorization") {
+		if credentialHeader.MatchString(name) {
 			r.warn(finding.PolicyDoubtful, entry(prefix+"policy.requestHeaders.set", name), "a header's value is not masked, so whoever may read ACLs sees it", "keep credentials out of it")
 		}
 	}
 }
+
+var credentialHeader = regexp.MustCompile(`(?i)authorization|cookie|token|secret|password|api-?key`)
 
 // checkDefaultPolicy stands constant texts in for the templates, as far as a policy depends on them.
 func (r *report) checkDefaultPolicy(spec *registryv1.DefaultAcl) {
