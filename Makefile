@@ -62,6 +62,8 @@ generate: $(TOOLS)/buf bin/proto-imports
 	$(TOOLS)/buf build --as-file-descriptor-set --output bin/protos.binpb
 	go run ./cmd/rattan/internal/reference bin/protos.binpb docs/reference
 
+# The linter's cache holds paths, so one that checkouts share reports the files of another.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: $(TOOLS)/buf $(TOOLS)/golangci-lint bin/proto-imports $(CONSOLE_TOOLS)
 	cd e2e/console && $(WITH_NODE) npm run --silent check
 	go vet work
