@@ -32,7 +32,9 @@ const (
 	// NoName is the name of a certificate that is served only as the default.
 	NoName = "!*"
 
-	certificatesKey = "5-tls/"
+	certificatesKey       = "5-tls/"
+	defaultCertificateKey = certificatesKey + "1-default"
+	namedCertificatesKey  = certificatesKey + "2-certificate/"
 )
 
 func certificateList(group *registryv1.ProxyGroup) []*typesv1.Section {
@@ -49,7 +51,7 @@ func certificateList(group *registryv1.ProxyGroup) []*typesv1.Section {
 // replacement is loaded beside the old one, and no handshake finds neither.
 func Certificate(e *certs.Entry, names []string) *typesv1.Section {
 	s := certificateSection(record.NameOf(e.Certificate), e, names)
-	s.Key = certificatesKey + "2-certificate/" + e.GetId()
+	s.Key = namedCertificatesKey + e.GetId()
 	s.File = fmt.Sprintf("%s/%s.%.8x.pem", CertificatesDir, strings.ReplaceAll(e.GetId(), "/", "+"), sha256.Sum256([]byte(s.GetMaskedText())))
 	return s
 }
@@ -64,7 +66,7 @@ func DefaultCertificate(group *registryv1.ProxyGroup, e *certs.Entry) *typesv1.S
 		from = record.NameOf(e.Certificate)
 	}
 	s := certificateSection(from, e, []string{NoName})
-	s.Key, s.File = certificatesKey+"1-default", DefaultCertificateFile
+	s.Key, s.File = defaultCertificateKey, DefaultCertificateFile
 	return s
 }
 

@@ -272,12 +272,12 @@ func Shut(sections *section.Set, s *typesv1.Section) (entries []*haproxyv1.MapEn
 // the same entry, answering 503. It is nil for any other section. An earlier form, or none, could
 // let requests past the restriction.
 func Closed(s *typesv1.Section) *typesv1.Section {
-	var entry haproxyv1.MapEntry
-	if !s.GetFacts().MessageIs(&entry) || s.GetFacts().UnmarshalTo(&entry) != nil || !Restricts(entry.GetValue()) {
+	entry := factsOf[haproxyv1.MapEntry](s)
+	if entry == nil || !Restricts(entry.GetValue()) {
 		return nil
 	}
 	entry.Value = closed().String()
-	form := entrySection(s.GetFile(), s.GetRecord(), &entry)
+	form := entrySection(s.GetFile(), s.GetRecord(), entry)
 	form.Record = s.GetRecord()
 	return form
 }

@@ -79,7 +79,7 @@ func (l Listener) HTTPSPort() string {
 // is false for the default one, which is the group's own placeholder if it has no other.
 func (l Listener) CertificateFor(host string) (name string, named bool) {
 	wildcard := routing.HostTiers(host)[1]
-	for s := range l.sections.Under(certificatesKey + "2-certificate/") {
+	for s := range l.sections.Under(namedCertificatesKey) {
 		names := factsOf[haproxyv1.Certificate](s).GetNames()
 		if slices.Contains(names, host) && !strings.HasPrefix(host, "*") {
 			return s.GetRecord(), true
@@ -91,7 +91,7 @@ func (l Listener) CertificateFor(host string) (name string, named bool) {
 	if name != "" {
 		return name, true
 	}
-	return l.sections.Get(certificatesKey + "1-default").GetRecord(), false
+	return l.sections.Get(defaultCertificateKey).GetRecord(), false
 }
 
 // TCPPorts yields the facts of each TCP port, with the sections of the ranges that it allows.

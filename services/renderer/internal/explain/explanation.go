@@ -63,6 +63,10 @@ func (e *explanation) lose(route *rendererv1.Route, format string, args ...any) 
 	return len(e.GetLost()) < maxLost
 }
 
+func (e *explanation) needsProxyProtocol(balancers []string) {
+	e.step("only %s may connect, and must name the client with the PROXY protocol", some(balancers))
+}
+
 // mayMatch notes a rule that cannot be evaluated, and that is taken not to match.
 func (e *explanation) mayMatch(route *rendererv1.Route, r *request) {
 	settle := "send the request to see"

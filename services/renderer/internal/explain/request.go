@@ -122,7 +122,7 @@ func (e *explanation) arrive(sent *request, facts *haproxyv1.Frontend) *request 
 	r.headers, r.tls, r.unsure = sent.headers.Clone(), facts.GetTls(), append(slices.Clone(sent.unsure), forwardedPort)
 	trusted := facts.GetTrustedProxies()
 	if facts.GetProxyProtocol() {
-		e.step("only %s may connect, and must name the client with the PROXY protocol", some(trusted))
+		e.needsProxyProtocol(trusted)
 		trusted = nil
 	}
 	for name := range sent.headers {

@@ -12,7 +12,7 @@ import (
 // throughPort follows a connection to an app's TCP port, which has a route for each range that it allows.
 func (e *explanation) throughPort(port *haproxyv1.Frontend, allowed iter.Seq[*typesv1.Section], r *request) {
 	if e.proxied = port.GetProxyProtocol(); e.proxied {
-		e.step("only %s may connect, and must name the client with the PROXY protocol", some(port.GetTrustedProxies()))
+		e.needsProxyProtocol(port.GetTrustedProxies())
 	}
 	e.leadTo(r, []haproxycfg.Target{{Backend: port.GetTcpBackend()}})
 	var ranges []string
