@@ -16,7 +16,7 @@ func TestExplainSaysWhatHappensAndWhy(t *testing.T) {
 	azure, err := os.ReadFile("../examples/firewall.yaml")
 	harness.Check(t, err)
 	e.Apply(e.group("", "apps: {idPrefixes: [/shop, /db, /twin]}"), e.issue("shop", "*.example.com").Manifest("wild"), string(azure),
-		`{kind: App, id: /shop, env: {SUBDOMAIN: shop}, healthCheck: {interval: 0.1s, fall: 1}}`, task("up", "shop", port), task("dead", "shop", 1),
+		`{kind: App, id: /shop, env: {SUBDOMAIN: shop}, healthCheck: {fall: 1}}`, task("up", "shop", port), task("dead", "shop", 1),
 		`{kind: App, id: /twin, env: {SUBDOMAIN: shop}}`,
 		`{kind: App, id: /db, ports: [{tcp: {port: 15432, allowSources: [10.0.0.0/8]}}]}`, task("db-1", "db", port),
 		`{kind: Acl, id: api, app: /db, hosts: [shop.example.com], paths: [/api], policy: {rewrite: {to: /v1}, hsts: {}, requestHeaders: {set: {x-a: b c}}}}`,

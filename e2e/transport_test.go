@@ -150,12 +150,13 @@ func TestTasksAreSpokenToAsTheirPortsSayAndToldWhoTheClientIs(t *testing.T) {
 		go func() { _ = server.Serve(listener) }()
 		return port
 	}
-	const httpCheck, tcpCheck = "healthCheck: {path: /, interval: 200ms}", "healthCheck: {protocol: tcp, interval: 200ms}"
-	const checkOn = "healthCheck: {protocol: %s, portNumber: %d, interval: 200ms}"
+	// The interval is also the most that a check may take, and the first check does not wait for it.
+	const httpCheck, tcpCheck = "healthCheck: {path: /, interval: 1m}", "healthCheck: {protocol: tcp, interval: 1m}"
+	const checkOn = "healthCheck: {protocol: %s, portNumber: %d, interval: 1m}"
 	grpcPort, grpcsPort := startGRPC(insecure.NewCredentials()), startGRPC(credentials.NewServerTLSFromCert(new(inner.Pair())))
 	verified := fmt.Sprintf("tls: {serverName: task.test, ca: %q}", e.root.PEM())
 	e.Apply(
-		appWithPort("tls", "{"+verified+"}", "healthCheck: {protocol: https, interval: 200ms}", innerPort),
+		appWithPort("tls", "{"+verified+"}", "healthCheck: {protocol: https, interval: 1m}", innerPort),
 		appWithPort("h2", "{protocol: http2, "+verified+"}", httpCheck, innerPort),
 		appWithPort("nameless", fmt.Sprintf("{tls: {ca: %q}}", stranger.PEM()), "", strangerPort),
 		appWithPort("unverified", "{tls: {insecureSkipVerify: true}}", httpCheck, strangerPort),

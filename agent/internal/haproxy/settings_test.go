@@ -78,7 +78,7 @@ func draining(t *registryv1.Task) *registryv1.Task {
 func TestSessionsOutlastTaskChangesDrainingAndReloads(t *testing.T) {
 	t.Parallel()
 	r := newRig(t).startWeb()
-	app := &registryv1.App{Id: "/cart", Sticky: &registryv1.Sticky{}, HealthCheck: &registryv1.HealthCheck{Path: "/health", Interval: durationpb.New(20 * time.Millisecond)}}
+	app := &registryv1.App{Id: "/cart", Sticky: &registryv1.Sticky{}, HealthCheck: &registryv1.HealthCheck{Path: "/health", Interval: durationpb.New(time.Minute)}}
 	a, b, c := task("a", origin(t, "a")), task("b", origin(t, "b")), task("c", origin(t, "c"))
 	r.app(app, a, b)
 	r.live()
