@@ -15,7 +15,9 @@ func TestExplainSaysWhatHappensAndWhy(t *testing.T) {
 	port := harness.StartOrigin(t, "a")
 	azure, err := os.ReadFile("../examples/firewall.yaml")
 	harness.Check(t, err)
-	e.Apply(e.group("", "apps: {idPrefixes: [/shop, /db, /twin]}"), e.issue("shop", "*.example.com").Manifest("wild"), string(azure),
+	e.Apply(e.group("", "apps: {idPrefixes: [/shop, /db, /twin]}"), e.issue("shop", "*.example.com").Manifest("wild"),
+		strings.Replace(string(azure), `Range": "80"`, `Range": "80-88"`, 1),
+		`{kind: App, id: /azure/db, ports: [{tcp: {port: 88, allowSources: [198.41.0.0/24]}}]}`,
 		`{kind: App, id: /shop, env: {SUBDOMAIN: shop}, healthCheck: {fall: 1}}`, task("up", "shop", port), task("dead", "shop", 1),
 		`{kind: App, id: /twin, env: {SUBDOMAIN: shop}}`,
 		`{kind: App, id: /db, ports: [{tcp: {port: 15432, allowSources: [10.0.0.0/8]}}]}`, task("db-1", "db", port),
@@ -40,6 +42,7 @@ func TestExplainSaysWhatHappensAndWhy(t *testing.T) {
 		"u:wrong@shop.example.com/api -Hx-secret:1": {"forwarded", `the password of "u" is not checked`},
 		"tcp://edge:15432":                          {"forwarded", "clients outside 10.0.0.0/8 are cut off", "tcp:app:db", "up on 1 of 1"},
 		"tcp://edge:15432 --client 192.0.2.1":       {"refused: the port allows only 10.0.0.0/8"},
+		"tcp://edge:88":                             {"firewalls/azure lets clients in 198.41.0.0/24 reach 0.0.0.0:88"},
 		"tcp://edge:1":                              {"No listener could take"},
 		"azure.test --client 198.41.0.4": {
 			"forwarded", "firewalls/azure lets 198.41.0.4 reach 0.0.0.0:80", "lets the proxies reach 1 of 1 tasks", "no agent is connected", "the group does not use it",

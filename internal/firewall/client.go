@@ -16,15 +16,27 @@ func (w *Wall) FromAddress(client netip.Addr, bind netip.AddrPort) Flow {
 
 // FromUsualClients yields the flows to an address of the proxies from the clients that the firewall
 // expects there. The key is the listener's name, or a TCP port's number.
-func (w *Wall) FromUsualClients(key string, bind netip.AddrPort) iter.Seq[Flow] {
+func (w *Wall) FromUsualClients(key string, bind netip.AddrPort, only Admitted) iter.Seq[Flow] {
 	return func(yield func(Flow) bool) {
-		w.fromClients(Flow{To: bind.String(), wall: w}, w.clientsAt(key), bind, yield)
+		w.fromClients(Flow{To: bind.String(), wall: w}, w.clientsAt(key, only), bind, yield)
 	}
 }
 
-func (w *Wall) clientsAt(key string) []string {
-	if own, ok := w.Record.GetListenerClients()[key]; ok {
+// Admitted is whom a TCP port takes connections from, if not everybody.
+type Admitted struct {
+	// Balancers send the PROXY protocol. Sources then limits their clients, whom no firewall sees.
+	Balancers, Sources []string
+}
+
+// clientsAt takes the most particular word on who connects to a listener or a port.
+func (w *Wall) clientsAt(key string, only Admitted) []string {
+	switch own, ok := w.Record.GetListenerClients()[key]; {
+	case ok:
 		return items(own)
+	case len(only.Balancers) > 0:
+		return only.Balancers
+	case len(only.Sources) > 0:
+		return only.Sources
 	}
 	return items(w.Record.GetClients()...)
 }

@@ -114,7 +114,7 @@ func (w *Wall) ToListeners(group *registryv1.ProxyGroup) iter.Seq[Flow] {
 				continue
 			}
 			flow := Flow{Record: name, Field: fmt.Sprintf("listeners[%d].bind", i), To: fmt.Sprintf("the listener %s on %s", listener.GetName(), bind), wall: w}
-			if !w.fromClients(flow, w.clientsAt(listener.GetName()), bind, yield) {
+			if !w.fromClients(flow, w.clientsAt(listener.GetName(), Admitted{}), bind, yield) {
 				return
 			}
 		}

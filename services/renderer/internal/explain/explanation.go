@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rattan-dev/rattan/internal/firewall"
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/routing"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
@@ -25,6 +26,8 @@ type explanation struct {
 	version *feed.Version
 	// proxied says that connections come from a load balancer, whoever the client is.
 	proxied bool
+	// admitted is whom a TCP port takes connections from.
+	admitted firewall.Admitted
 	// keepsClients says that the request may have a cookie that takes it to a task which drains.
 	keepsClients bool
 	// concerned is the records whose findings matter, beside the group and the route's ACL and apps.

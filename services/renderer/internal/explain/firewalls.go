@@ -25,7 +25,7 @@ func (e *explanation) passFirewall(wall *firewall.Wall, r *request) {
 		if direct {
 			flows = append(flows, wall.FromAddress(r.client, bind))
 		} else {
-			flows = slices.Collect(wall.FromUsualClients(key, bind))
+			flows = slices.Collect(wall.FromUsualClients(key, bind, e.admitted))
 		}
 		for _, flow := range flows[:min(len(flows), maxProblems)] {
 			e.Firewalls, worst = append(e.Firewalls, flow.String()), max(worst, flow.Verdict)

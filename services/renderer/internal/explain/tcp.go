@@ -13,6 +13,7 @@ import (
 func (e *explanation) throughPort(port *haproxyv1.Frontend, allowed iter.Seq[*typesv1.Section], r *request) {
 	if e.proxied = port.GetProxyProtocol(); e.proxied {
 		e.needsProxyProtocol(port.GetTrustedProxies())
+		e.admitted.Balancers = port.GetTrustedProxies()
 	}
 	e.leadTo(r, []haproxycfg.Target{{Backend: port.GetTcpBackend()}})
 	var ranges []string
@@ -28,6 +29,7 @@ func (e *explanation) throughPort(port *haproxyv1.Frontend, allowed iter.Seq[*ty
 			}
 		}
 	}
+	e.admitted.Sources = ranges
 	if r.client.IsValid() {
 		e.refuse(0, "the port allows only %s, and not %s", some(ranges), r.client)
 	} else {
