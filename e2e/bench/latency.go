@@ -13,8 +13,12 @@ import (
 	"github.com/rattan-dev/rattan/internal/marathontest"
 )
 
-// newApps stays below the half of the spare backends at which they are refilled.
-const newApps = 40
+const (
+	// newApps stays below the half of the spare backends at which they are refilled.
+	newApps = 40
+	// manyNewApps uses all of them up.
+	manyNewApps = 150
+)
 
 type series struct {
 	name string
@@ -62,6 +66,9 @@ func (b *bench) restChanges(apps int) []series {
 			f.AwaitLive()
 		}
 	}
+	addApp := func(app int) change {
+		return change{func() { f.call(http.MethodPost, "/v1/records:apply", newAppBody(app, f.other)) }, hostOf(app), "other", f.AwaitLive}
+	}
 	return []series{f.series("task moved", b.samples, func(int) change {
 		app := random.IntN(apps)
 		name := taskName(app, 0)
@@ -76,9 +83,11 @@ func (b *bench) restChanges(apps int) []series {
 		body := fmt.Sprintf(`{"app": "/app-%d", "hosts": [%q]}`, newApps+random.IntN(apps-newApps), host)
 		return change{func() { f.Put("acls/route", body) }, host, "usual", f.AwaitLive}
 	}), f.series("app added", newApps, func(i int) change {
-		return change{func() { f.call(http.MethodPost, "/v1/records:apply", newAppBody(apps+i, f.other)) }, hostOf(apps + i), "other", f.AwaitLive}
+		return addApp(apps + i)
 	}), f.series("app deleted", newApps, func(i int) change {
 		return change{func() { f.call(http.MethodDelete, fmt.Sprintf("/v1/apps/app-%d", i), "") }, hostOf(i), "404", f.AwaitLive}
+	}), f.series("apps added past the spares", manyNewApps, func(i int) change {
+		return addApp(apps + newApps + i)
 	})}
 }
 
