@@ -35,6 +35,7 @@ func withSettings(facts *haproxyv1.Backend, app *registryv1.App, tcp bool) {
 	settings := &haproxyv1.BackendSettings{
 		Tcp: tcp, Retries: app.Retries, Snippet: NormalSnippet(app.GetSnippet()),
 		ConnectTimeout: milliseconds(timeouts.GetConnect()), QueueTimeout: milliseconds(timeouts.GetQueue()),
+		CheckTimeout: milliseconds(app.GetHealthCheck().GetTimeout()),
 	}
 	facts.TunnelTimeout = milliseconds(timeouts.GetTunnel())
 	if !tcp {
@@ -52,7 +53,7 @@ func milliseconds(d *durationpb.Duration) uint32 {
 }
 
 // FixedText spells the directives of a backend that nothing can change at run time, but for its
-// balancing, its check and its snippet. They are valid in a defaults section too.
+// balancing, its check's request and its snippet. They are valid in a defaults section too.
 func FixedText(backend *haproxyv1.Backend) string {
 	settings := backend.GetSettings()
 	if settings == nil {
@@ -69,7 +70,8 @@ func FixedText(backend *haproxyv1.Backend) string {
 	if settings.Retries != nil {
 		fmt.Fprintf(&text, "  retries %d\n", settings.GetRetries())
 	}
-	return text.String() + timeoutText("connect", settings.GetConnectTimeout()) + timeoutText("queue", settings.GetQueueTimeout())
+	return text.String() + timeoutText("connect", settings.GetConnectTimeout()) + timeoutText("queue", settings.GetQueueTimeout()) +
+		timeoutText("check", settings.GetCheckTimeout())
 }
 
 func settingsText(backend *haproxyv1.Backend) string {

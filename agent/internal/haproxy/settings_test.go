@@ -211,6 +211,27 @@ func TestTimeoutsChangeLiveAndAreAudited(t *testing.T) {
 	r.wantReloads(1)
 }
 
+func TestACheckThatGetsNoAnswerEndsAtItsTimeout(t *testing.T) {
+	t.Parallel()
+	r := newRig(t).startWeb()
+	silent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.URL.Path == "/health" {
+			<-t.Context().Done()
+		}
+		fmt.Fprint(w, "up")
+	}))
+	t.Cleanup(silent.Close)
+	// The first is loaded from the file, and the second takes a spare.
+	for _, name := range []string{"first", "second"} {
+		app := checked("/"+name, "/health")
+		app.HealthCheck.Interval, app.HealthCheck.Timeout = durationpb.New(time.Hour), durationpb.New(10*time.Millisecond)
+		r.app(app, task("t", netip.MustParseAddrPort(silent.Listener.Addr().String())))
+		r.live()
+		r.eventually("the task is taken out", func() bool { return r.get(name+".test") == "503" })
+		r.wantReloads(1)
+	}
+}
+
 func TestLimitQueuesRequestsForAnAddedTask(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

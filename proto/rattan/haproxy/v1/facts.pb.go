@@ -145,7 +145,9 @@ type BackendSettings struct {
 	// Its "timeout queue" in milliseconds; 0 for none.
 	QueueTimeout uint32 `protobuf:"varint,5,opt,name=queue_timeout,json=queueTimeout,proto3" json:"queue_timeout,omitempty"`
 	// Raw directives.
-	Snippet       string `protobuf:"bytes,6,opt,name=snippet,proto3" json:"snippet,omitempty"`
+	Snippet string `protobuf:"bytes,6,opt,name=snippet,proto3" json:"snippet,omitempty"`
+	// Its "timeout check" in milliseconds; 0 for none.
+	CheckTimeout  uint32 `protobuf:"varint,7,opt,name=check_timeout,json=checkTimeout,proto3" json:"check_timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -220,6 +222,13 @@ func (x *BackendSettings) GetSnippet() string {
 		return x.Snippet
 	}
 	return ""
+}
+
+func (x *BackendSettings) GetCheckTimeout() uint32 {
+	if x != nil {
+		return x.CheckTimeout
+	}
+	return 0
 }
 
 // Server is one line of a backend: "  server NAME HOST:PORT weight WEIGHT OPTIONS".
@@ -676,14 +685,15 @@ const file_rattan_haproxy_v1_facts_proto_rawDesc = "" +
 	"\bsettings\x18\x05 \x01(\v2\".rattan.haproxy.v1.BackendSettingsR\bsettings\x12%\n" +
 	"\x0eserver_timeout\x18\x06 \x01(\rR\rserverTimeout\x12%\n" +
 	"\x0etunnel_timeout\x18\a \x01(\rR\rtunnelTimeout\x12 \n" +
-	"\vauthorities\x18\x14 \x01(\tR\vauthorities\"\xce\x01\n" +
+	"\vauthorities\x18\x14 \x01(\tR\vauthorities\"\xf3\x01\n" +
 	"\x0fBackendSettings\x12\x10\n" +
 	"\x03tcp\x18\x01 \x01(\bR\x03tcp\x12\x16\n" +
 	"\x06cookie\x18\x02 \x01(\tR\x06cookie\x12\x1d\n" +
 	"\aretries\x18\x03 \x01(\rH\x00R\aretries\x88\x01\x01\x12'\n" +
 	"\x0fconnect_timeout\x18\x04 \x01(\rR\x0econnectTimeout\x12#\n" +
 	"\rqueue_timeout\x18\x05 \x01(\rR\fqueueTimeout\x12\x18\n" +
-	"\asnippet\x18\x06 \x01(\tR\asnippetB\n" +
+	"\asnippet\x18\x06 \x01(\tR\asnippet\x12#\n" +
+	"\rcheck_timeout\x18\a \x01(\rR\fcheckTimeoutB\n" +
 	"\n" +
 	"\b_retries\"v\n" +
 	"\x06Server\x12\x12\n" +

@@ -971,12 +971,14 @@ type HealthCheck struct {
 	Port string `protobuf:"bytes,3,opt,name=port,proto3" json:"port,omitempty"`
 	// A fixed port number to check, in place of port.
 	PortNumber uint32 `protobuf:"varint,4,opt,name=port_number,json=portNumber,proto3" json:"port_number,omitempty"`
-	// The time between checks, and the most that one may take. The default is 2s.
+	// The time between checks, and the most that one may take to connect. The default is 2s.
 	Interval *durationpb.Duration `protobuf:"bytes,5,opt,name=interval,proto3" json:"interval,omitempty"`
 	// How many checks in a row must pass to bring a task back. The default is 2.
 	Rise uint32 `protobuf:"varint,6,opt,name=rise,proto3" json:"rise,omitempty"`
 	// How many checks in a row must fail to take a task out. The default is 3.
-	Fall          uint32 `protobuf:"varint,7,opt,name=fall,proto3" json:"fall,omitempty"`
+	Fall uint32 `protobuf:"varint,7,opt,name=fall,proto3" json:"fall,omitempty"`
+	// The most that a check may wait for its answer once connected. Without it, all of a check must fit in the interval.
+	Timeout       *durationpb.Duration `protobuf:"bytes,8,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1058,6 +1060,13 @@ func (x *HealthCheck) GetFall() uint32 {
 		return x.Fall
 	}
 	return 0
+}
+
+func (x *HealthCheck) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
 }
 
 // AppStatus is what the registry knows about an app beyond its fields.
@@ -1358,7 +1367,7 @@ const file_rattan_registry_v1_app_proto_rawDesc = "" +
 	"\x04port\x18\x01 \x01(\rB\t\xbaH\x06*\x04\x18\xff\xff\x03R\x04port\x12!\n" +
 	"\aaddress\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18@R\aaddress\x12'\n" +
 	"\x06groups\x18\x03 \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\x80\x02\"\x04r\x02\x18?R\x06groups\x124\n" +
-	"\rallow_sources\x18\x04 \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\xe8\a\"\x04r\x02\x18@R\fallowSources\"\xab\x03\n" +
+	"\rallow_sources\x18\x04 \x03(\tB\x0f\xbaH\f\x92\x01\t\x10\xe8\a\"\x04r\x02\x18@R\fallowSources\"\xf5\x03\n" +
 	"\vHealthCheck\x12N\n" +
 	"\bprotocol\x18\x01 \x01(\x0e2(.rattan.registry.v1.HealthCheck.ProtocolB\b\xbaH\x05\x82\x01\x02\x10\x01R\bprotocol\x12\x1c\n" +
 	"\x04path\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\bR\x04path\x12\x1b\n" +
@@ -1367,7 +1376,8 @@ const file_rattan_registry_v1_app_proto_rawDesc = "" +
 	"portNumber\x12J\n" +
 	"\binterval\x18\x05 \x01(\v2\x19.google.protobuf.DurationB\x13\xbaH\x10\xaa\x01\r\"\x04\b\x80\xa3\x052\x05\x10\x80\xad\xe2\x04R\binterval\x12\x1c\n" +
 	"\x04rise\x18\x06 \x01(\rB\b\xbaH\x05*\x03\x18\xe8\aR\x04rise\x12\x1c\n" +
-	"\x04fall\x18\a \x01(\rB\b\xbaH\x05*\x03\x18\xe8\aR\x04fall\"]\n" +
+	"\x04fall\x18\a \x01(\rB\b\xbaH\x05*\x03\x18\xe8\aR\x04fall\x12H\n" +
+	"\atimeout\x18\b \x01(\v2\x19.google.protobuf.DurationB\x13\xbaH\x10\xaa\x01\r\"\x04\b\x80\xa3\x052\x05\x10\x80\xad\xe2\x04R\atimeout\"]\n" +
 	"\bProtocol\x12\x18\n" +
 	"\x14PROTOCOL_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPROTOCOL_HTTP\x10\x01\x12\x12\n" +
@@ -1449,12 +1459,13 @@ var file_rattan_registry_v1_app_proto_depIdxs = []int32{
 	11, // 21: rattan.registry.v1.Port.tcp:type_name -> rattan.registry.v1.TcpService
 	3,  // 22: rattan.registry.v1.HealthCheck.protocol:type_name -> rattan.registry.v1.HealthCheck.Protocol
 	19, // 23: rattan.registry.v1.HealthCheck.interval:type_name -> google.protobuf.Duration
-	20, // 24: rattan.registry.v1.AppStatus.findings:type_name -> rattan.types.v1.Finding
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	19, // 24: rattan.registry.v1.HealthCheck.timeout:type_name -> google.protobuf.Duration
+	20, // 25: rattan.registry.v1.AppStatus.findings:type_name -> rattan.types.v1.Finding
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_rattan_registry_v1_app_proto_init() }

@@ -18,8 +18,8 @@ import (
 
 // The bounds of HealthCheck's fields.
 const (
-	maxIntervalSeconds = 86400
-	maxFall            = 1000
+	maxCheckSeconds = 86400
+	maxFall         = 1000
 )
 
 // healthCheck returns the check for proxies to repeat: the first over HTTP, else the first over TCP.
@@ -45,16 +45,24 @@ func (t *translation) healthCheck() *registryv1.HealthCheck {
 			continue
 		}
 		if given.IntervalSeconds > 0 {
-			check.Interval = durationpb.New(time.Duration(min(given.IntervalSeconds, maxIntervalSeconds)) * time.Second)
+			check.Interval = checkSeconds(given.IntervalSeconds)
 		}
 		check.Fall = uint32(max(0, min(given.MaxConsecutiveFailures, maxFall))) //nolint:gosec // At most maxFall.
 		if protocol != "TCP" {
 			check.Path = "/" + strings.TrimPrefix(given.Path, "/")
+			// Proxies must not take out a task that Marathon finds healthy. Unless told, they wait one interval.
+			if given.TimeoutSeconds > given.IntervalSeconds {
+				check.Timeout = checkSeconds(given.TimeoutSeconds)
+			}
 			return check
 		}
 		tcp = cmp.Or(tcp, check)
 	}
 	return tcp
+}
+
+func checkSeconds(seconds int64) *durationpb.Duration {
+	return durationpb.New(time.Duration(min(seconds, maxCheckSeconds)) * time.Second)
 }
 
 // aim sets the port of a check.

@@ -180,6 +180,7 @@ func TestHealthChecks(t *testing.T) {
 		{"HTTPS before TCP", host, `{"protocol":"TCP"},{"protocol":"MESOS_HTTPS","path":"up","portIndex":1}`, `{"protocol":"PROTOCOL_HTTPS","path":"/up","port":"1","rise":1}`},
 		{"TCP has no path", host, `{"protocol":"COMMAND"},{"protocol":"MESOS_TCP","path":"/","portIndex":"admin"}`, `{"protocol":"PROTOCOL_TCP","port":"1","rise":1}`},
 		{"bounds", host, `{"protocol":"TCP","intervalSeconds":999999,"maxConsecutiveFailures":9999}`, `{"protocol":"PROTOCOL_TCP","port":"0","interval":"86400s","rise":1,"fall":1000}`},
+		{"a timeout past the interval", host, `{"intervalSeconds":2,"timeoutSeconds":20}`, `{"protocol":"PROTOCOL_HTTP","path":"/","port":"0","interval":"2s","timeout":"20s","rise":1}`},
 		{"mapped container port", bridge, `{"protocol":"MESOS_TCP","port":81}`, `{"protocol":"PROTOCOL_TCP","port":"1","rise":1}`},
 		{"agent's port", bridge, `{"protocol":"TCP","port":81}`, `{"protocol":"PROTOCOL_TCP","portNumber":81,"rise":1}`},
 		{"task's own address", overlay, `{"protocol":"MESOS_TCP","port":99}`, `{"protocol":"PROTOCOL_TCP","portNumber":99,"rise":1}`},

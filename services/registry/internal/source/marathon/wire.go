@@ -61,6 +61,7 @@ type healthCheck struct {
 	PortIndex              json.RawMessage
 	Port                   int64
 	IntervalSeconds        int64
+	TimeoutSeconds         int64
 	MaxConsecutiveFailures int64
 }
 
