@@ -1,6 +1,7 @@
 package bambootmpl_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -80,12 +81,13 @@ func TestFaultsHaveTheirLineAndOwner(t *testing.T) {
 		{`{{define "x"}}{{template "x"}}{{end}}{{template "x"}}`, "", "deep", 0},
 		{strings.Repeat("{{if 1}}", 200) + strings.Repeat("{{end}}", 200), "", "deep", 0},
 		{"{{range .Apps}}{{range ToInt .Env.N}}" + strings.Repeat("x", 10_000) + "{{end}}{{end}}", "/b", "32 MiB", 0},
-		{`{{$x := "xxxx"}}{{range 99}}{{$x = Replace $x "x" "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx" -1}}{{end}}`, "", "512 MiB", time.Minute},
-		{`{{$x := "xxxx"}}{{range 99}}{{$x = printf "%[1]s%[1]s%[1]s%[1]s" $x}}{{end}}`, "", "512 MiB", time.Minute},
-		{`{{$x := "xxxx"}}{{range 99}}{{$x = print $x $x $x $x}}{{end}}`, "", "512 MiB", time.Minute},
+		{`{{$x := "xxxx"}}{{range 99}}{{$x = Replace $x "x" "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx" -1}}{{end}}`, "", "512 MiB", 0},
+		{`{{$x := "xxxx"}}{{range 99}}{{$x = printf "%[1]s%[1]s%[1]s%[1]s" $x}}{{end}}`, "", "512 MiB", 0},
+		{`{{$x := "xxxx"}}{{range 99}}{{$x = print $x $x $x $x}}{{end}}`, "", "512 MiB", 0},
 		{`{{printf "%999999v" .}}`, "", "width", 0},
 	} {
-		_, err := run(t.Context(), "one\ntwo "+c.text, twoApps(), c.limit)
+		// On a busy machine the default time limit could come before the one that is meant.
+		_, err := run(t.Context(), "one\ntwo "+c.text, twoApps(), cmp.Or(c.limit, 10*time.Minute))
 		if fault, ok := errors.AsType[*bambootmpl.Error](err); !ok || fault.Line != 2 || fault.Owner != c.owner || !strings.Contains(fault.Message, c.words) {
 			t.Errorf("%.100s: %#v", c.text, err)
 		}
