@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rattan-dev/rattan/e2e/harness"
+	"github.com/rattan-dev/rattan/internal/serving/servingtest"
 )
 
 // TestTheManualsCommandsWorkAsWritten types a page's blocks into one shell. An "sh" block must
@@ -69,7 +69,8 @@ func startReader(t *testing.T) *reader {
 	harness.Check(t, err)
 	ip := harness.OwnIP()
 	r := &reader{t: t, dir: dir, local: strings.NewReplacer(
-		"127.0.0.1:7400", ip+":17400", "127.0.0.1:7401", ip+":17401", "127.0.0.1:8080", ip+":18080", "9001", freePort(t), "9002", freePort(t),
+		"127.0.0.1:7400", ip+":17400", "127.0.0.1:7401", ip+":17401", "127.0.0.1:8080", ip+":18080",
+		"9001", servingtest.FreePort(t), "9002", servingtest.FreePort(t),
 		"$PWD/bin", dir+"/bin", "bin/rattan", dir+"/bin/rattan", "/tmp/shop", dir+"/shop",
 	)}
 
@@ -91,14 +92,6 @@ func startReader(t *testing.T) *reader {
 		_ = shell.Wait() // The page may have stopped all of that itself.
 	})
 	return r
-}
-
-func freePort(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	harness.Check(t, err)
-	defer listener.Close()
-	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	return port
 }
 
 // run returns the file with the output of some commands, and an error if any of them failed.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rattan-dev/rattan/cmd/rattan/internal/cli"
+	"github.com/rattan-dev/rattan/internal/serving/servingtest"
 )
 
 const (
@@ -133,12 +134,7 @@ func occupy(t *testing.T) net.Listener {
 	return listener
 }
 
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	listener := occupy(t)
-	defer listener.Close()
-	return listener.Addr().String()
-}
+func freeAddress(t *testing.T) string { return "127.0.0.1:" + servingtest.FreePort(t) }
 
 func group(bind string) string {
 	return "{kind: ProxyGroup, id: default, listeners: [{name: http, bind: '" + bind + "'}]}"
