@@ -111,7 +111,7 @@ func actionOf(acl *registryv1.Acl, lookup routing.AppLookup) Action {
 	policy := acl.GetPolicy()
 	a := Action{
 		markField: actionMark, targetsField: targets(acl, lookup), sourcesField: sourcesKey(policy),
-		requestField: headersEntry(policy.GetRequestHeaders()).GetKey(), responseField: headersEntry(policy.GetResponseHeaders()).GetKey(),
+		requestField: headersKey(acl, requests, policy.GetRequestHeaders()), responseField: headersKey(acl, responses, policy.GetResponseHeaders()),
 	}
 	if acl.GetSplitByClient() {
 		a[byClientField] = "by-client"

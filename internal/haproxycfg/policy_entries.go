@@ -2,13 +2,10 @@ package haproxycfg
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/routing"
@@ -40,6 +37,7 @@ const (
 	rulePrefix    = "rule:"    // ACL/MATCH/: the action of an ACL that has an expression
 	sourcesPrefix = "sources:" // LIST/v4.HEX or LIST/v6.HEX: how an allowed address starts
 	headersPrefix = "headers:" // LIST/: "&name=value&removed&"
+	secretPrefix  = "secret:"  // LIST/: the same, for one ACL, with a credential among the values
 
 	// cryptMark stands in place of a salt for a user who is in the config's userlist.
 	cryptMark = "crypt"
@@ -53,6 +51,11 @@ type Shared struct {
 	Name string
 	// Render makes the sections, which are the group's.
 	Render func() []*typesv1.Section
+}
+
+// IsSecretEntry reports whether the value of a map's entry holds a credential.
+func IsSecretEntry(file, key string) bool {
+	return file == UsersMap || file == PolicyMap && strings.HasPrefix(key, secretPrefix)
 }
 
 func sharedSection(s *typesv1.Section) Shared {
@@ -88,7 +91,9 @@ func PolicyParts(acl *registryv1.Acl, lookup routing.AppLookup, listeners []stri
 		}
 	}
 	if action != closed() {
-		own, shared = append(own, users(acl)...), headerParts(policy, listeners)
+		var headers []*typesv1.Section
+		headers, shared = headerParts(acl, listeners)
+		own = slices.Concat(own, users(acl), headers)
 	}
 	for _, s := range own {
 		s.Record = name
@@ -208,47 +213,6 @@ func users(acl *registryv1.Acl) (sections []*typesv1.Section) {
 		sections = append(sections, s)
 	}
 	return sections
-}
-
-// headersEntry returns nil where there are no changes.
-func headersEntry(changes *registryv1.HeaderChanges) *haproxyv1.MapEntry {
-	if proto.Size(changes) == 0 {
-		return nil
-	}
-	values, list := routing.HeaderValues(changes), "&"
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if list += name; values[name] != nil {
-			list += "=" + routing.Escape(*values[name])
-		}
-		list += "&"
-	}
-	return &haproxyv1.MapEntry{Key: headersPrefix + digest(list) + "/", Value: list}
-}
-
-func headerParts(policy *registryv1.Policy, listeners []string) (shared []Shared) {
-	growth := len(policy.GetRewrite().GetTo()) + len(policy.GetRewrite().GetFrom())
-	for _, d := range directions() {
-		changes := d.changes(policy)
-		entry := headersEntry(changes)
-		if entry == nil {
-			continue
-		}
-		growth += len(entry.GetValue())
-		shared = append(shared, sharedEntry(entry.GetKey(), entry.GetValue()))
-		for name := range routing.HeaderValues(changes) {
-			if slices.Contains(d.usual, name) {
-				continue
-			}
-			for _, listener := range listeners {
-				key := frontendsKey + listener + frontendHeaders + d.name + "/" + name
-				shared = append(shared, sharedSection(&typesv1.Section{Key: key, File: ConfigFile, Text: d.rules(name)}))
-			}
-		}
-	}
-	if growth > usualGrowth {
-		shared = append(shared, sharedSection(&typesv1.Section{Key: roomKey, File: ConfigFile, Text: roomText}))
-	}
-	return shared
 }
 
 // Shut returns entries for the PolicyMap of a worker that lacks a rule, if the section is a rule

@@ -157,6 +157,12 @@ const rewriteText = `  # The rewrite, which must not lead into a path that anoth
   http-after-response allow unless { var(txn.response) -m found }
 `
 
+// The names of the directions.
+const (
+	requests  = "request"
+	responses = "response"
+)
+
 // direction is the requests or the responses, as far as their headers go.
 type direction struct {
 	name, ruleset string
@@ -167,8 +173,8 @@ type direction struct {
 
 func directions() []direction {
 	return []direction{
-		{"request", "http-request", (*registryv1.Policy).GetRequestHeaders, []string{"authorization", "host", "x-forwarded-prefix"}},
-		{"response", "http-after-response", (*registryv1.Policy).GetResponseHeaders, []string{
+		{requests, "http-request", (*registryv1.Policy).GetRequestHeaders, []string{"authorization", "host", "x-forwarded-prefix"}},
+		{responses, "http-after-response", (*registryv1.Policy).GetResponseHeaders, []string{
 			"access-control-allow-origin", "cache-control", "content-security-policy", "referrer-policy",
 			"server", "x-content-type-options", "x-frame-options", "x-powered-by",
 		}},

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/rattan-dev/rattan/internal/routing"
 	"github.com/rattan-dev/rattan/internal/section"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
@@ -20,7 +21,7 @@ type Conduct struct {
 	// Targets is empty for a route that is closed.
 	Targets  []Target
 	ByClient bool
-	// Policy has users without their hashes, and the value of its HSTS header apart.
+	// Policy has users without their hashes, credentials in headers masked, and the value of its HSTS header apart.
 	Policy *registryv1.Policy
 	HSTS   string
 }
@@ -45,9 +46,9 @@ func ConductOf(sections *section.Set, s *typesv1.Section) Conduct {
 	}
 	if rate := strings.Split(a[rateField], "+"); len(rate) == 4 {
 		// Both are this package's own numbers.
-		requests, _ := strconv.ParseUint(rate[0], 10, 32)
+		limit, _ := strconv.ParseUint(rate[0], 10, 32)
 		period, _ := time.ParseDuration(rate[1] + "s")
-		policy.RateLimit = &registryv1.RateLimit{Requests: uint32(requests), Period: durationpb.New(period), Shared: rate[3] == "shared"}
+		policy.RateLimit = &registryv1.RateLimit{Requests: uint32(limit), Period: durationpb.New(period), Shared: rate[3] == "shared"}
 	}
 	if list, realm, ok := strings.Cut(a[authField], "+"); ok {
 		policy.BasicAuth = &registryv1.BasicAuth{Realm: unescape(realm)}
@@ -75,7 +76,7 @@ func readHeaders(sections *section.Set, key string) *registryv1.HeaderChanges {
 			}
 		}
 	}
-	return changes
+	return routing.ShownHeaders(changes)
 }
 
 // unescape is the reverse of routing.Escape, whose texts it cannot fail on.

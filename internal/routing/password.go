@@ -10,7 +10,7 @@ import (
 	"strconv"
 )
 
-// Mask stands for a password's hash in replies. In a write it means: keep what is stored.
+// Mask stands for a credential in replies. In a write it means: keep what is stored.
 const Mask = "********"
 
 const (

@@ -162,10 +162,10 @@ func (c *policyCheck) checkRewrite(acl *registryv1.Acl) {
 }
 
 func (c *policyCheck) checkHeaders(field string, changes *registryv1.HeaderChanges) {
-	seen, size := map[string]bool{}, 0
+	seen := map[string]bool{}
 	check := func(name string) error {
 		lower := strings.ToLower(name)
-		switch size += len(name); {
+		switch {
 		case !headerName.MatchString(name):
 			return errors.New("a header's name has 1 to 64 ASCII letters, digits, '-' and '_', and no colon")
 		case slices.Contains([]string{"connection", "content-length", "keep-alive", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade"}, lower):
@@ -178,14 +178,13 @@ func (c *policyCheck) checkHeaders(field string, changes *registryv1.HeaderChang
 	}
 	for _, name := range slices.Sorted(maps.Keys(changes.GetSet())) {
 		value, err := changes.GetSet()[name], about(name, check(name))
-		size += len(Escape(value))
 		switch {
 		case err != nil:
 			c.note(err, "%s.set", field)
 		case hasControl(value):
 			c.note(errors.New(`it has a line break or another control character; in YAML, ">-" folds lines into one`), "%s.set.%s", field, name)
 		case strings.EqualFold(name, "host") && !soundHost.MatchString(hostPort.ReplaceAllString(value, "")), strings.EqualFold(name, "host") && value == "":
-			c.note(about(value, errors.New("it is no host name or address, with or without a port")), "%s.set.%s", field, name)
+			c.note(errors.New("it is no host name or address, with or without a port"), "%s.set.%s", field, name)
 		}
 	}
 	for i, name := range changes.GetRemove() {
@@ -195,7 +194,7 @@ func (c *policyCheck) checkHeaders(field string, changes *registryv1.HeaderChang
 		}
 		c.note(about(name, err), "%s.remove[%d]", field, i)
 	}
-	if size > MaxHeaderBytes {
+	if size := HeaderBytes(changes); size > MaxHeaderBytes {
 		c.note(fmt.Errorf("its names and values take %d bytes once percent-encoded, and the most is %d", size, MaxHeaderBytes), "%s", field)
 	}
 }

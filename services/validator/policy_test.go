@@ -60,8 +60,8 @@ func TestPolicies(t *testing.T) {
 		{`"policy": {"requestHeaders": {"set": {"X-A": "b\r\nX-C: d"}}}`, bad + "requestHeaders.set.X-A", "line break"},
 		{`"policy": {"requestHeaders": {"set": {"X-A:": "b"}}}`, bad + "requestHeaders.set", "no colon"},
 		{`"policy": {"requestHeaders": {"set": {"Host": "a/b"}}}`, bad + "requestHeaders.set.Host", ""},
-		{`"policy": {"requestHeaders": {"set": {"Authorization": "hunter2"}}}`, "WARNING POLICY_DOUBTFUL policy.requestHeaders.set.Authorization", "not masked"},
-		{`"policy": {"requestHeaders": {"set": {"X-Api-Key": "hunter2"}}}`, "WARNING POLICY_DOUBTFUL policy.requestHeaders.set.X-Api-Key", "not masked"},
+		{`"policy": {"requestHeaders": {"set": {"Authorization": "hunter2"}}}`, "", ""},
+		{`"policy": {"requestHeaders": {"set": {"Host": "https://u:hunter2@a"}}}`, bad + "requestHeaders.set.Host", "no host name"},
 		{`"policy": {"responseHeaders": {"set": {"X-A": "b"}, "remove": ["x-a"]}}`, bad + "responseHeaders.remove[0]", "twice"},
 		{`"policy": {"responseHeaders": {"remove": ["Content-Length"]}}`, bad + "responseHeaders.remove[0]", ""},
 		{`"policy": {"responseHeaders": {"set": {` + list(4, `"x%d": "`+strings.Repeat("a", 2000)+`"`) + `}}}`, bad + "responseHeaders", "the most is 7000"},
@@ -70,6 +70,8 @@ func TestPolicies(t *testing.T) {
 	runCases(t, "group", `"id": "g", "listeners": [{"name": "a", "bind": ":80"}], `, []recordCase{
 		{`"defaultAcl": {"paths": ["{{.Id}}"], "policy": {"rewrite": {}, "allowSources": ["10.0.0.0/8"]}}`, "", ""},
 		{`"defaultAcl": {"paths": ["{{.Id}}"], "policy": {"allowSources": ["x"]}}`, "ERROR POLICY_INVALID defaultAcl.policy.allowSources[0]", ""},
+		{`"defaultAcl": {"paths": ["{{.Id}}"], "policy": {"requestHeaders": {"set": {"X-Api-Key": "hunter2", "X-Team": "a"}}}}`,
+			"WARNING POLICY_DOUBTFUL defaultAcl.policy.requestHeaders.set.X-Api-Key", "every app"},
 		{`"defaultAcl": {"paths": ["{{.Id}}"], ` + user(`"name": "u", "password": "hunter2"`) + `}`, "ERROR POLICY_INVALID defaultAcl.policy.basicAuth", ""},
 	})
 }

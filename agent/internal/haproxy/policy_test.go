@@ -150,12 +150,13 @@ func (b *lockedBuffer) Write(p []byte) (int, error) {
 	return b.text.Write(p)
 }
 
-func TestAuditRepairsPoliciesAndShowsNoHash(t *testing.T) {
+func TestAuditRepairsPoliciesAndShowsNoCredential(t *testing.T) {
 	t.Parallel()
 	r, log := newRig(t), &lockedBuffer{}
 	r.cfg.AuditInterval, r.cfg.Log = 30*time.Millisecond, slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	r.startWeb()
-	acl := r.acl("admin", "app: /web, hosts: [web.test], paths: [/admin], policy: {allowSources: [127.0.0.0/8], basicAuth: {users: [{name: u, password: p}]}}")
+	acl := r.acl("admin", "app: /web, hosts: [web.test], paths: [/admin], policy: {allowSources: [127.0.0.0/8], basicAuth: {users: [{name: u, password: p}]},"+
+		" requestHeaders: {set: {Authorization: hunter2}}}")
 	r.put("admin", aclSections(acl)...)
 	r.live()
 	want := r.running()
@@ -180,8 +181,13 @@ func TestAuditRepairsPoliciesAndShowsNoHash(t *testing.T) {
 	r.wantStatus("u:p@web.test/admin", served)
 	r.wantStatus("u:p@web.test/Admin", 400)
 	r.stop()
-	if info, err := os.Stat(r.path(haproxycfg.UsersMap)); err != nil || info.Mode().Perm() != 0o600 {
-		t.Errorf("the users' file: %v, %v", info, err)
+	for _, file := range []string{haproxycfg.UsersMap, haproxycfg.PolicyMap} {
+		if info, err := os.Stat(r.path(file)); err != nil || info.Mode().Perm() != 0o600 {
+			t.Errorf("%s: %v, %v", file, info, err)
+		}
+	}
+	if text := log.text.String(); strings.Contains(text, "hunter2") || !strings.Contains(text, "add map policies.map secret:") {
+		t.Errorf("the log must name the repair, and not the header's value:\n%s", text)
 	}
 	_, digest, _ := routing.SaltedHash(acl.GetPolicy().GetBasicAuth().GetUsers()[0].GetPasswordHash())
 	if text := log.text.String(); strings.Contains(text, digest) || !strings.Contains(text, "add map users.map") {

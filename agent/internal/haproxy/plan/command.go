@@ -67,9 +67,9 @@ func (c Command) Line() string {
 	return c.spell() + " <<\n" + c.Payload
 }
 
-// String spells the command for a log, without its payload or a password's hash.
+// String spells the command for a log, without its payload or a credential.
 func (c Command) String() string {
-	if c.Entry.Map == haproxycfg.UsersMap {
+	if haproxycfg.IsSecretEntry(c.Entry.Map, c.Entry.Key) {
 		c.Value = routing.Mask
 	}
 	return c.spell()

@@ -387,7 +387,8 @@ func (x *Rewrite) GetRedirects() bool {
 // a group takes it up and when the last drops it; values do not.
 type HeaderChanges struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Headers to set, in place of any of the same name. Values are plain text, and are not masked.
+	// Headers to set, in place of any of the same name. Values are plain text. Replies show one that
+	// looks like a credential as "********", which in a write keeps what is stored for that header.
 	Set map[string]string `protobuf:"bytes,1,rep,name=set,proto3" json:"set,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Names of headers to remove.
 	Remove        []string `protobuf:"bytes,2,rep,name=remove,proto3" json:"remove,omitempty"`

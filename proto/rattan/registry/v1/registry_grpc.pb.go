@@ -179,7 +179,8 @@ type RegistryServiceClient interface {
 	// the store still remembers, it starts with the changes since. Records come without status.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
 	// WatchUnmasked is Watch for renderers, whose templates need real values: it adds
-	// Record.credentials and Hold.kept, and has keys and password hashes in the clear. It has no REST route.
+	// Record.credentials and Hold.kept, and has keys, password hashes and headers' values in the clear.
+	// It has no REST route.
 	WatchUnmasked(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
 	// GetStore returns the store's identity and newest revision.
 	GetStore(ctx context.Context, in *GetStoreRequest, opts ...grpc.CallOption) (*Store, error)
@@ -1007,7 +1008,8 @@ type RegistryServiceServer interface {
 	// the store still remembers, it starts with the changes since. Records come without status.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
 	// WatchUnmasked is Watch for renderers, whose templates need real values: it adds
-	// Record.credentials and Hold.kept, and has keys and password hashes in the clear. It has no REST route.
+	// Record.credentials and Hold.kept, and has keys, password hashes and headers' values in the clear.
+	// It has no REST route.
 	WatchUnmasked(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
 	// GetStore returns the store's identity and newest revision.
 	GetStore(context.Context, *GetStoreRequest) (*Store, error)

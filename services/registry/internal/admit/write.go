@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/rattan-dev/rattan/internal/credential"
 	"github.com/rattan-dev/rattan/internal/finding"
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/routing"
@@ -140,7 +141,9 @@ func (t *txn) unmasked(name record.Name, r state.Resource) state.Resource {
 		for _, field := range unknown {
 			t.refuse(finding.MaskedValueNotStored, name, field, "the user has no password, and none is stored for that name to keep", "give a password or a passwordHash")
 		}
-		t.checkRestored(name, r, acl, nil)
+		acl, unknown = secret.RestoreHeaders(acl, t.Acl(name.ID))
+		t.checkRestored(name, r, acl, unknown)
+		t.checkRestoredHeaders(name, "", r.GetPolicy(), acl.GetPolicy())
 		return acl
 	case *registryv1.Certificate:
 		return t.wholeCertificate(name, r)
@@ -152,10 +155,14 @@ func (t *txn) unmasked(name record.Name, r state.Resource) state.Resource {
 		// Renderers see labels as every client does, and must select the apps that the registry selects.
 		labels := r.GetApps().GetLabels()
 		for _, key := range slices.Sorted(maps.Keys(labels)) {
-			if secret.Looks(key, labels[key]) || labels[key] == secret.Mask {
+			if credential.Looks(key, labels[key]) || labels[key] == secret.Mask {
 				t.refuse(finding.SelectorMasked, name, "apps.labels."+key, "the label looks like a credential, so its value is masked", "select by a label with another name")
 			}
 		}
+		group, unknown := secret.RestoreDefaultHeaders(r, t.Group(name.ID))
+		t.checkRestored(name, r, group, unknown)
+		t.checkRestoredHeaders(name, "defaultAcl.", r.GetDefaultAcl().GetPolicy(), group.GetDefaultAcl().GetPolicy())
+		return group
 	}
 	return r
 }
@@ -167,6 +174,18 @@ func (t *txn) checkRestored(name record.Name, r, restored state.Resource, unknow
 	if size := proto.Size(restored); size > record.MaxSize && proto.Size(r) <= record.MaxSize {
 		t.refuse(finding.LimitExceeded, name, "", fmt.Sprintf("with its masked values the record has %d bytes; the limit is %d", size, record.MaxSize), "remove some values")
 	}
+}
+
+// checkRestoredHeaders holds the limit that the validator, which saw only masks, could not.
+func (t *txn) checkRestoredHeaders(name record.Name, prefix string, sent, restored *registryv1.Policy) {
+	check := func(field string, sent, restored *registryv1.HeaderChanges) {
+		if sent != restored && routing.HeaderBytes(restored) > routing.MaxHeaderBytes && routing.HeaderBytes(sent) <= routing.MaxHeaderBytes {
+			t.refuse(finding.PolicyInvalid, name, prefix+field,
+				fmt.Sprintf("with the masked values, its names and values take over %d bytes once percent-encoded", routing.MaxHeaderBytes), "remove some headers")
+		}
+	}
+	check("policy.requestHeaders", sent.GetRequestHeaders(), restored.GetRequestHeaders())
+	check("policy.responseHeaders", sent.GetResponseHeaders(), restored.GetResponseHeaders())
 }
 
 func (t *txn) checkEtag(name record.Name, stored state.Resource, etag string) bool {

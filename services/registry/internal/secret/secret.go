@@ -3,10 +3,10 @@ package secret
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rattan-dev/rattan/internal/credential"
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/routing"
 	"github.com/rattan-dev/rattan/internal/section"
@@ -15,29 +15,6 @@ import (
 
 // Mask stands for a value in replies. In a write it means: keep what is stored.
 const Mask = routing.Mask
-
-// Both are matched against lower case.
-var (
-	secretKey = regexp.MustCompile(`passw|passphrase|secret|token|credential|webhook|userlist|(basic|digest)auth|(api|access|private|signing|license)[^a-z]?key|` +
-		`(db|user|admin|root|sql|smtp|mail)(pass|pwd)|(^|[^a-z])(pass|pwd|pw|key|auth|authorization|salt|dsn)($|[^a-z])`)
-	secretValue = regexp.MustCompile(`://[^/@\s]*:\S+@|^[^\s:/@]+:\S+@(tcp|unix)\(|private key-----|^(bearer|basic) \S{16,}$|` +
-		`\$(1|2[abxy]?|5|6|y|apr1)\$\S{8}|\suser\s+\S+\s+(insecure-)?password\s|` +
-		`(passw(or)?d|pwd|secret|token|(api|access|account)[^a-z]?key)["']?\s*[=:]\s*\S`)
-)
-
-// Looks reports whether an env or label entry looks like a credential, by its key or its value.
-func Looks(key, value string) bool {
-	if value == "" {
-		return false
-	}
-	if secretKey.MatchString(strings.ToLower(key)) {
-		return true
-	}
-	// Values can be long, and each match has one of these, which are a hundred times quicker to find.
-	value = strings.ToLower(value)
-	signs := []string{"@", "$", "key", "bearer ", "basic ", "passw", "pwd", "secret", "token"}
-	return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(value, sign) }) && secretValue.MatchString(value)
-}
 
 // Hide returns a record as replies show it. It does not alter m.
 func Hide(m record.Message) record.Message {
@@ -60,7 +37,10 @@ func Hide(m record.Message) record.Message {
 		return &registryv1.Roll{Id: roll.GetId(), Serial: roll.GetSerial()}
 	}
 	if acl, ok := m.(*registryv1.Acl); ok {
-		return hideUsers(acl)
+		return hideUsers(withPolicy(acl, hideHeaders(acl.GetPolicy())))
+	}
+	if group, ok := m.(*registryv1.ProxyGroup); ok {
+		return withDefaultPolicy(group, hideHeaders(group.GetDefaultAcl().GetPolicy()))
 	}
 	if ensemble, ok := m.(*registryv1.Ensemble); ok {
 		return hideSettings(ensemble)
@@ -77,7 +57,7 @@ func Hide(m record.Message) record.Message {
 func hide(values map[string]string) map[string]string {
 	values = maps.Clone(values)
 	for key, value := range values {
-		if Looks(key, value) {
+		if credential.Looks(key, value) {
 			values[key] = Mask
 		}
 	}

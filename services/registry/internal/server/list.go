@@ -9,12 +9,12 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/rattan-dev/rattan/internal/credential"
 	"github.com/rattan-dev/rattan/internal/paging"
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	"github.com/rattan-dev/rattan/services/registry/internal/describe"
-	"github.com/rattan-dev/rattan/services/registry/internal/secret"
 	"github.com/rattan-dev/rattan/services/registry/internal/state"
 )
 
@@ -106,7 +106,7 @@ func (s *Server) ListApps(_ context.Context, r *registryv1.ListAppsRequest) (*re
 func hasLabels(app *registryv1.App, filters []string) bool {
 	for _, filter := range filters {
 		key, want, byValue := strings.Cut(filter, "=")
-		if value, ok := app.GetLabels()[key]; !ok || byValue && (value != want || secret.Looks(key, value)) {
+		if value, ok := app.GetLabels()[key]; !ok || byValue && (value != want || credential.Looks(key, value)) {
 			return false
 		}
 	}

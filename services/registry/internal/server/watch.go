@@ -188,9 +188,11 @@ func unmasked(m record.Message) *registryv1.Record {
 	switch m.(type) {
 	case *registryv1.Certificate, *registryv1.Hold, *registryv1.Roll:
 		return record.Wrap(m)
-	}
-	if acl, ok := m.(*registryv1.Acl); ok && acl.GetPolicy().GetBasicAuth() != nil {
-		return record.Wrap(record.Without(acl, "status"))
+	case *registryv1.Acl, *registryv1.ProxyGroup:
+		if len(state.Findings(m)) > 0 {
+			m = record.Without(m, "status")
+		}
+		return record.Wrap(m)
 	}
 	envelope := bare(m)
 	if app, ok := m.(*registryv1.App); ok {

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/rattan-dev/rattan/internal/credential"
 	"github.com/rattan-dev/rattan/internal/finding"
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 	"github.com/rattan-dev/rattan/services/registry/internal/labels"
-	"github.com/rattan-dev/rattan/services/registry/internal/secret"
 )
 
 // Derive returns the ACLs that an app is due in a group, and findings that say why it cannot have
@@ -61,7 +61,7 @@ func (s *State) fill(group *registryv1.ProxyGroup, app *registryv1.App) (*regist
 	// A rule is for all to see, so it gets only the values that it names and that replies show too.
 	shown := &registryv1.App{Id: app.GetId(), Env: map[string]string{}, Labels: map[string]string{}}
 	for key := range parsed.Keys() {
-		if secret.Looks(key, app.GetEnv()[key]) || secret.Looks(key, app.GetLabels()[key]) {
+		if credential.Looks(key, app.GetEnv()[key]) || credential.Looks(key, app.GetLabels()[key]) {
 			return nil, fmt.Errorf("the value of %s looks like a credential, which a rule would show", key)
 		}
 		shown.Env[key], shown.Labels[key] = app.GetEnv()[key], app.GetLabels()[key]

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 )
 
@@ -50,5 +51,7 @@ func hasSecret(r *registryv1.Record) bool {
 	if before := r.GetBaseline().GetBefore(); before != nil {
 		r = before
 	}
-	return r.GetRoll() != nil || r.GetCertificate() != nil || r.GetAcl().GetPolicy().GetBasicAuth() != nil
+	policy := r.GetAcl().GetPolicy()
+	return r.GetRoll() != nil || r.GetCertificate() != nil || policy.GetBasicAuth() != nil ||
+		routing.HasMaskedHeader(policy.GetRequestHeaders()) || routing.HasMaskedHeader(policy.GetResponseHeaders())
 }

@@ -1,7 +1,7 @@
 package check
 
 import (
-	"regexp"
+	"maps"
 	"slices"
 	"time"
 
@@ -62,14 +62,7 @@ func (r *report) checkPolicy(prefix string, acl *registryv1.Acl) {
 		r.warn(finding.PolicyDoubtful, prefix+"policy.hsts.preload", "browsers' makers take a host only with its subdomains, and for a year or more",
 			"set includeSubdomains, and a maxAge of at least 8760h")
 	}
-	for name := range policy.GetRequestHeaders().GetSet() {
-		if credentialHeader.MatchString(name) {
-			r.warn(finding.PolicyDoubtful, entry(prefix+"policy.requestHeaders.set", name), "a header's value is not masked, so whoever may read ACLs sees it", "keep credentials out of it")
-		}
-	}
 }
-
-var credentialHeader = regexp.MustCompile(`(?i)authorization|cookie|token|secret|password|api-?key`)
 
 // checkDefaultPolicy stands constant texts in for the templates, as far as a policy depends on them.
 func (r *report) checkDefaultPolicy(spec *registryv1.DefaultAcl) {
@@ -85,4 +78,12 @@ func (r *report) checkDefaultPolicy(spec *registryv1.DefaultAcl) {
 		acl.Paths = append(acl.Paths, path)
 	}
 	r.checkPolicy("defaultAcl.", acl)
+	shown := routing.ShownHeaders(spec.GetPolicy().GetRequestHeaders()).GetSet()
+	for _, name := range slices.Sorted(maps.Keys(shown)) {
+		if shown[name] == routing.Mask {
+			r.warn(finding.PolicyDoubtful, entry("defaultAcl.policy.requestHeaders.set", name),
+				"replies mask this credential, but every app with the default ACL is sent it, so whoever may add an app to the group can read it",
+				"unless that is meant, set it in custom ACLs for the apps that need it")
+		}
+	}
 }
