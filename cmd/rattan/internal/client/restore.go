@@ -62,6 +62,9 @@ func restoreCommand() *cobra.Command {
 		if old, id := response.GetReplacedPosition().GetStoreId(), response.GetBackupPosition().GetStoreId(); old != id && response.GetReplacedRecords() > 0 {
 			s.note("the backup is of another store than %s; renderers and agents that are bound to that one keep what they have until they are started with --rebind %s", old, id)
 		}
+		if len(response.GetRevivedTokens()) > 0 {
+			s.note("%s", describeRevived(response))
+		}
 		if !write.wait || write.dryRun {
 			return nil
 		}
@@ -112,4 +115,21 @@ func describeRestore(response *registryv1.RestoreResponse) string {
 		return text + fmt.Sprintf("restored it as revision %d, in place of %s\n", now.GetRevision(), replaced)
 	}
 	return text + fmt.Sprintf("it would replace %s (dry run)\n", replaced)
+}
+
+// maxRevivedNames keeps the warning short. With -o json, the reply has them all.
+const maxRevivedNames = 10
+
+func describeRevived(response *registryv1.RestoreResponse) string {
+	ids, verb := response.GetRevivedTokens(), "brought"
+	names := strings.Join(ids[:min(len(ids), maxRevivedNames)], ", ")
+	if more := len(ids) - maxRevivedNames; more > 0 {
+		names += fmt.Sprintf(" and %d more", more)
+	}
+	if response.GetPosition() == nil {
+		verb = "would bring"
+	}
+	return fmt.Sprintf(`warning: the restore %s back %s (%s), and this store cannot know what was revoked after the backup; `+
+		`read "rattan token list", and repeat each "rattan token revoke NAME" and "rattan ca revoke NAME" since %s`,
+		verb, output.Count(len(ids), "token"), names, response.GetBackupTime().AsTime().Format(time.RFC3339))
 }

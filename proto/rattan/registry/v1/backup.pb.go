@@ -186,8 +186,11 @@ type RestoreResponse struct {
 	BackupPosition *v1.Position `protobuf:"bytes,5,opt,name=backup_position,json=backupPosition,proto3" json:"backup_position,omitempty"`
 	// The store before it. If the id differs, whatever was bound to that one refuses the new one.
 	ReplacedPosition *v1.Position `protobuf:"bytes,6,opt,name=replaced_position,json=replacedPosition,proto3" json:"replaced_position,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The ids of the tokens that work after it and that the store did not have, sorted. Nothing
+	// tells whether they were revoked after the backup.
+	RevivedTokens []string `protobuf:"bytes,7,rep,name=revived_tokens,json=revivedTokens,proto3" json:"revived_tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RestoreResponse) Reset() {
@@ -262,6 +265,13 @@ func (x *RestoreResponse) GetReplacedPosition() *v1.Position {
 	return nil
 }
 
+func (x *RestoreResponse) GetRevivedTokens() []string {
+	if x != nil {
+		return x.RevivedTokens
+	}
+	return nil
+}
+
 var File_rattan_registry_v1_backup_proto protoreflect.FileDescriptor
 
 const file_rattan_registry_v1_backup_proto_rawDesc = "" +
@@ -273,7 +283,7 @@ const file_rattan_registry_v1_backup_proto_rawDesc = "" +
 	"\x0eRestoreRequest\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x18\n" +
 	"\areplace\x18\x02 \x01(\bR\areplace\x12#\n" +
-	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"\xc4\x03\n" +
+	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"\xeb\x03\n" +
 	"\x0fRestoreResponse\x125\n" +
 	"\bposition\x18\x01 \x01(\v2\x19.rattan.types.v1.PositionR\bposition\x12;\n" +
 	"\vbackup_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -281,7 +291,8 @@ const file_rattan_registry_v1_backup_proto_rawDesc = "" +
 	"\arecords\x18\x03 \x03(\v20.rattan.registry.v1.RestoreResponse.RecordsEntryR\arecords\x12)\n" +
 	"\x10replaced_records\x18\x04 \x01(\x05R\x0freplacedRecords\x12B\n" +
 	"\x0fbackup_position\x18\x05 \x01(\v2\x19.rattan.types.v1.PositionR\x0ebackupPosition\x12F\n" +
-	"\x11replaced_position\x18\x06 \x01(\v2\x19.rattan.types.v1.PositionR\x10replacedPosition\x1a:\n" +
+	"\x11replaced_position\x18\x06 \x01(\v2\x19.rattan.types.v1.PositionR\x10replacedPosition\x12%\n" +
+	"\x0erevived_tokens\x18\a \x03(\tR\rrevivedTokens\x1a:\n" +
 	"\fRecordsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01BBZ@github.com/rattan-dev/rattan/proto/rattan/registry/v1;registryv1b\x06proto3"

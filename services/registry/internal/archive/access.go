@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/rattan-dev/rattan/internal/record"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
@@ -19,6 +20,19 @@ func keepAccess(restored, replaced *state.State) {
 			restored.Set(record.NameOf(token), token)
 		}
 	}
+}
+
+// revivedTokens returns the ids of the tokens that a restore makes work. The store that is
+// replaced has never had them or has dropped them, so it cannot say that they were not revoked.
+func revivedTokens(backup, replaced *state.State, now time.Time) (ids []string) {
+	for token := range backup.Tokens() {
+		own := replaced.Token(token.GetId())
+		known := own != nil && (bytes.Equal(own.GetHash(), token.GetHash()) || supersedes(own, token))
+		if !known && state.TokenWorks(token, now) {
+			ids = append(ids, token.GetId())
+		}
+	}
+	return ids
 }
 
 // supersedes compares two tokens of one name. The other may be nil.

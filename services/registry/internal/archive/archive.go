@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -112,7 +113,7 @@ func (b *Backup) Onto(current *state.State, replace bool) (*registryv1.RestoreRe
 	}
 	return &registryv1.RestoreResponse{
 		BackupPosition: b.header.GetPosition(), BackupTime: b.header.GetTime(), Records: b.state.Counts(),
-		ReplacedPosition: current.Position(), ReplacedRecords: records,
+		ReplacedPosition: current.Position(), ReplacedRecords: records, RevivedTokens: revivedTokens(b.state, current, time.Now()),
 	}, nil
 }
 

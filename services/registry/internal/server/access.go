@@ -57,7 +57,7 @@ func (s *Server) CreateToken(ctx context.Context, r *registryv1.CreateTokenReque
 	}
 	shown, err := writeAccess(ctx, s, func(in *state.State) (*registryv1.Token, []admit.Delete, error) {
 		old := in.Token(token.GetId())
-		if old != nil && works(old, now) {
+		if old != nil && state.TokenWorks(old, now) {
 			return nil, nil, status.Errorf(codes.AlreadyExists, "the token %s exists; revoke it first, or choose another name", old.GetId())
 		}
 		if old != nil || in.Count(record.Tokens) < maxTokens {
@@ -69,15 +69,11 @@ func (s *Server) CreateToken(ctx context.Context, r *registryv1.CreateTokenReque
 	return &registryv1.CreateTokenResponse{Token: shown, Secret: text}, err
 }
 
-func works(token *registryv1.Token, now time.Time) bool {
-	return token.GetRevokeTime() == nil && (token.GetExpireTime() == nil || now.Before(token.GetExpireTime().AsTime()))
-}
-
 // makeRoom drops the oldest token that no longer works.
 func makeRoom(in *state.State, now time.Time) ([]admit.Delete, error) {
 	var oldest *registryv1.Token
 	for token := range in.Tokens() {
-		if !works(token, now) && (oldest == nil || token.GetCreateTime().AsTime().Before(oldest.GetCreateTime().AsTime())) {
+		if !state.TokenWorks(token, now) && (oldest == nil || token.GetCreateTime().AsTime().Before(oldest.GetCreateTime().AsTime())) {
 			oldest = token
 		}
 	}

@@ -2,6 +2,7 @@ package state
 
 import (
 	"iter"
+	"time"
 
 	"github.com/rattan-dev/rattan/internal/record"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
@@ -27,6 +28,11 @@ func (s *State) SameAccess(other *State) bool { return s.access.version == other
 // Token returns a token, or nil.
 func (s *State) Token(id string) *registryv1.Token {
 	return get[*registryv1.Token](&s.access.tokens, id)
+}
+
+// TokenWorks reports whether a token is neither revoked nor expired.
+func TokenWorks(token *registryv1.Token, now time.Time) bool {
+	return token.GetRevokeTime() == nil && (token.GetExpireTime() == nil || now.Before(token.GetExpireTime().AsTime()))
 }
 
 // Tokens yields all tokens.
