@@ -52,6 +52,9 @@ const (
 	SourceRemovalHeld Code = "SOURCE_REMOVAL_HELD"
 	// SourceStale means that a source cannot be read. Its stored records are served.
 	SourceStale Code = "SOURCE_STALE"
+	// SourceUnencrypted means that a source is read over http:// beyond loopback, where others can
+	// forge its answers and read its token or password.
+	SourceUnencrypted Code = "SOURCE_UNENCRYPTED"
 	// UpdateMaskInvalid means that an update names a field that the record does not have.
 	UpdateMaskInvalid Code = "UPDATE_MASK_INVALID"
 )

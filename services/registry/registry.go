@@ -117,6 +117,7 @@ func New(cfg Config, validator grpc.ClientConnInterface) (*Service, error) {
 	s.feeds = append(s.feeds, s.server.Rolls.Run)
 	for _, o := range s.sources {
 		s.server.Sinks[o.ID()] = sink.New(o.ID(), o.prefix, e, s.server.Validator, log)
+		s.server.Sinks[o.ID()].WarnOfUnencrypted(o.Endpoints())
 	}
 	s.server.Services = &bamboo.Services{Engine: e, Judge: bamboo.Judge{Validator: s.server.Validator}}
 	if cfg.Bamboo != nil {

@@ -93,7 +93,7 @@ type Source struct {
 	Apps int32 `protobuf:"varint,4,opt,name=apps,proto3" json:"apps,omitempty"`
 	// How many of them it no longer reports. They are served until ConfirmRemoval.
 	HeldApps int32 `protobuf:"varint,5,opt,name=held_apps,json=heldApps,proto3" json:"held_apps,omitempty"`
-	// Why it is stale or held, and which of its apps could not be stored.
+	// Why it is stale or held, which of its apps could not be stored, and which of its addresses lack TLS.
 	Findings      []*v1.Finding `protobuf:"bytes,6,rep,name=findings,proto3" json:"findings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -31,6 +31,8 @@ type Sink struct {
 	engine    *engine.Engine
 	validator validatorv1.ValidatorServiceClient
 	log       *slog.Logger
+	// unencrypted is about this replica's own flags, so the follower does not tell it to the others.
+	unencrypted []*typesv1.Finding
 
 	// writing orders a source's writes and ConfirmRemoval. It is taken before mu.
 	writing sync.Mutex

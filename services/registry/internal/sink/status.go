@@ -10,9 +10,18 @@ import (
 	"github.com/rattan-dev/rattan/internal/finding"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
+	"github.com/rattan-dev/rattan/services/registry/internal/source"
 )
 
 const maxSourceFindings = 200
+
+// WarnOfUnencrypted logs each endpoint that lacks TLS, and keeps it for the status. Call it before that is read.
+func (s *Sink) WarnOfUnencrypted(endpoints []source.Endpoint) {
+	s.unencrypted = source.Unencrypted(s.at(), endpoints)
+	for _, f := range s.unencrypted {
+		s.log.Warn("the source is read without TLS", "finding", finding.Describe(f))
+	}
+}
 
 // Stale implements source.Sink.
 func (s *Sink) Stale(cause error) {
@@ -55,6 +64,7 @@ func (s *Sink) Status() *registryv1.Source {
 		}
 		status.Findings = slices.Insert(status.Findings, at, s.heldFinding(s.at(), "the held ones are"))
 	}
+	status.Findings = append(status.Findings, s.unencrypted...)
 	return status
 }
 

@@ -41,6 +41,8 @@ type Sink interface {
 type Source interface {
 	// ID is the name that the source's records carry.
 	ID() string
+	// Endpoints returns the addresses that it is configured with.
+	Endpoints() []Endpoint
 	// Run feeds the sink until ctx ends, and returns once its goroutines have stopped.
 	// It may be called again after that.
 	Run(ctx context.Context, sink Sink)

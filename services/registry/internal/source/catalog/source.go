@@ -27,6 +27,18 @@ func NewSource(id string, link *Link, open func(*Changes) Session) *Source {
 // ID implements source.Source.
 func (s *Source) ID() string { return s.id }
 
+// Endpoints implements source.Source.
+func (s *Source) Endpoints() (all []source.Endpoint) {
+	credential := ""
+	if s.link.Token != "" || s.link.TokenFile != "" {
+		credential = "token"
+	}
+	for _, u := range s.link.endpoints {
+		all = append(all, source.Endpoint{URL: u, Credential: credential})
+	}
+	return all
+}
+
 // Refresh implements source.Source.
 func (s *Source) Refresh() { Signal(s.refresh) }
 

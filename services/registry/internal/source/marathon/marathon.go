@@ -92,6 +92,18 @@ func New(cfg Config) (*Source, error) {
 // ID returns "marathon".
 func (*Source) ID() string { return sourceID }
 
+// Endpoints implements source.Source.
+func (s *Source) Endpoints() (all []source.Endpoint) {
+	for _, e := range s.client.endpoints {
+		endpoint := source.Endpoint{URL: e.url}
+		if e.login != nil {
+			endpoint.Credential = "password"
+		}
+		all = append(all, endpoint)
+	}
+	return all
+}
+
 // Run feeds the sink until ctx ends, and returns once its goroutines have stopped.
 func (s *Source) Run(ctx context.Context, sink source.Sink) {
 	defer s.client.http.CloseIdleConnections()
