@@ -13,7 +13,7 @@ const (
 	// LabelPortClosed means that a TCP port is not opened, since it would get around a restriction
 	// in its app's labels. It is among the app's yielded ports.
 	LabelPortClosed Code = "LABEL_PORT_CLOSED"
-	// LabelReplaced means that a custom ACL without a restriction takes the place of labels that have one.
+	// LabelReplaced means that a custom ACL takes the place of labels, and lets in clients that they keep out.
 	LabelReplaced Code = "LABEL_REPLACED"
 	// LabelUnsupported means that a label, or an option in it, has no effect.
 	LabelUnsupported Code = "LABEL_UNSUPPORTED"

@@ -9,7 +9,6 @@ import (
 	"github.com/rattan-dev/rattan/internal/routing"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
-	"github.com/rattan-dev/rattan/services/registry/internal/labels"
 	"github.com/rattan-dev/rattan/services/registry/internal/state"
 )
 
@@ -26,27 +25,6 @@ func bypasses(s *state.State, acl *registryv1.Acl) []*typesv1.Finding {
 		return nil
 	}
 	return slices.Concat(openRoutes(s, acl), openScheme(s, acl), openPorts(s, acl))
-}
-
-// droppedLabels repeats on a custom ACL that it lifts a restriction in its app's labels, so that
-// whoever writes the ACL is told.
-func droppedLabels(s *state.State, acl *registryv1.Acl) (findings []*typesv1.Finding) {
-	if routing.IsDerived(acl) {
-		return nil
-	}
-	for _, id := range routing.Apps(acl) {
-		asked := labels.Read(s.App(id), s.Groups())
-		for group := range s.Groups() {
-			for _, f := range asked.Replaced(group, acl) {
-				if len(s.Listeners(group, acl)) > 0 {
-					f.Message = fmt.Sprintf("%s of %s: %s", f.GetField(), f.GetRecord(), f.GetMessage())
-					f.Record, f.Field, f.RelatedRecords = record.NameOf(acl).String(), "policy", []string{f.GetRecord()}
-					findings = append(findings, f)
-				}
-			}
-		}
-	}
-	return findings
 }
 
 func bypassed(acl *registryv1.Acl, by record.Message, message, fix string) *typesv1.Finding {

@@ -78,7 +78,7 @@ func Findings(s *state.State, m record.Message) []*typesv1.Finding {
 	case *registryv1.Task:
 		findings = append(findings, taskFindings(s, m)...)
 	case *registryv1.Acl:
-		findings = slices.Concat(findings, aclFindings(s, m), unservedShares(s, m), brokenSessions(s, m), withoutHTTPS(s, m), bypasses(s, m), droppedLabels(s, m))
+		findings = slices.Concat(findings, aclFindings(s, m), unservedShares(s, m), brokenSessions(s, m), withoutHTTPS(s, m), bypasses(s, m), liftedRestrictions(s, m))
 	}
 	return findings[:min(len(findings), maxFindings)]
 }

@@ -175,23 +175,6 @@ func (r route) listeners(group *registryv1.ProxyGroup) (names []string) {
 	return names
 }
 
-// Replaced returns a warning if a custom ACL takes the place of a restriction in the labels.
-func (p Plan) Replaced(group *registryv1.ProxyGroup, custom *registryv1.Acl) []*typesv1.Finding {
-	if len(p.guarded) == 0 || !usesLabels(group) || routing.Private(custom.GetPolicy()) {
-		return nil
-	}
-	ports := routing.PortsUsed(custom, p.app)
-	i := slices.IndexFunc(ports, func(port int) bool { return p.guarded[port] != "" })
-	if i < 0 {
-		return nil
-	}
-	f := finding.LabelReplaced.Warning(p.at(p.guarded[ports[i]]),
-		fmt.Sprintf("the label restricts nothing in group %s, where %s takes the place of the labels", group.GetId(), record.NameOf(custom)),
-		"give that ACL a policy, or remove the label")
-	f.RelatedRecords = []string{record.NameOf(custom).String()}
-	return []*typesv1.Finding{f}
-}
-
 // Findings returns what is wrong with the labels.
 func (p Plan) Findings() []*typesv1.Finding {
 	if p.app == nil || len(p.serving) > 0 && !slices.ContainsFunc(p.serving, usesLabels) {

@@ -36,6 +36,15 @@ func (s *State) Derive(group *registryv1.ProxyGroup, app *registryv1.App, asked 
 	return append(acls, acl), findings
 }
 
+// DueDefaultAcl returns the default ACL that an app has in a group while no custom ACL replaces it, or nil.
+func (s *State) DueDefaultAcl(group *registryv1.ProxyGroup, app *registryv1.App, asked labels.Plan) *registryv1.Acl {
+	if app == nil || group.GetDefaultAcl() == nil || !routing.Serves(group, app.GetId(), app) || !asked.AllowsDefault(group) {
+		return nil
+	}
+	acl, _ := s.defaultAcl(group, app)
+	return acl
+}
+
 func (s *State) defaultAcl(group *registryv1.ProxyGroup, app *registryv1.App) (*registryv1.Acl, *typesv1.Finding) {
 	acl, err := s.fill(group, app)
 	if _, missing := errors.AsType[*routing.MissingValueError](err); missing {
