@@ -160,8 +160,10 @@ func TestAuditRepairsPoliciesAndShowsNoCredential(t *testing.T) {
 	r.put("admin", aclSections(acl)...)
 	r.live()
 	want := r.running()
+	_, headers, _ := strings.Cut(want, "\nsecret:")
+	headers, _, _ = strings.Cut(headers, " ")
 	for _, drift := range []string{
-		"clear map users.map", "clear map policies.map", "add map users.map users:x/intruder a+b",
+		"clear map users.map", "clear map policies.map", "del map policies.map secret:" + headers, "add map users.map users:x/intruder a+b",
 		"add map policies.map " + haproxycfg.ClosedKey + " closed", "set map routes/http.map web.test/admin/ app:web",
 	} {
 		before := r.live().GetRepairs()
