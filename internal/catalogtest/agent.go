@@ -13,7 +13,7 @@ import (
 // patience ends a wait that would otherwise hang. It measures nothing.
 const patience = 40 * time.Second
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -21,7 +21,7 @@ func check(t *testing.T, err error) {
 }
 
 // Eventually waits until a check returns nil.
-func Eventually(t *testing.T, done func() error) {
+func Eventually(t testing.TB, done func() error) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
 		err := done()
@@ -35,7 +35,7 @@ func Eventually(t *testing.T, done func() error) {
 }
 
 // program finds Nomad or Consul on PATH, or where scripts/require puts them.
-func program(t *testing.T, name string) string {
+func program(t testing.TB, name string) string {
 	candidates := []string{name}
 	for dir := "."; len(candidates) < 8; dir = filepath.Join(dir, "..") {
 		tool, _ := filepath.Abs(filepath.Join(dir, "bin/tools", name))
@@ -51,7 +51,7 @@ func program(t *testing.T, name string) string {
 }
 
 // startAgent runs an agent in development mode. The function that it returns stops it.
-func startAgent(t *testing.T, name, configFlag, config string, signal os.Signal) (stop func()) {
+func startAgent(t testing.TB, name, configFlag, config string, signal os.Signal) (stop func()) {
 	if os.Getenv(isolatedVariable) == "" {
 		t.Fatalf("%s may only be started inside Isolate", name)
 	}

@@ -23,11 +23,11 @@ type Consul struct {
 	// Kill stops it, and its catalog is lost.
 	Kill func()
 
-	t *testing.T
+	t testing.TB
 }
 
 // StartConsul starts a server with some further configuration, and waits until it has registered itself.
-func StartConsul(t *testing.T, config string) *Consul {
+func StartConsul(t testing.TB, config string) *Consul {
 	c := &Consul{URL: "http://127.0.0.1:8500", t: t}
 	c.Kill = startAgent(t, "consul", "-config-file", fmt.Sprintf(`node_name = "server"
 		acl { enabled = true, default_policy = "deny", tokens { master = %q, agent = %[1]q } }

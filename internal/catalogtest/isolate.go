@@ -25,7 +25,28 @@ func Isolate(t *testing.T, test func(t *testing.T), env ...string) {
 		return
 	}
 	t.Parallel()
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=8m", "-test.run=^"+regexp.QuoteMeta(t.Name())+"$") //nolint:gosec // The test itself.
+	output := runIsolated(t, env, "-test.v", "-test.timeout=8m", "-test.run=^"+regexp.QuoteMeta(t.Name())+"$")
+	if !strings.Contains(output, "--- PASS: "+t.Name()+" ") {
+		t.Fatalf("the test did not run:\n%s", output)
+	}
+	t.Logf("%s", output)
+}
+
+// IsolateBenchmark is Isolate for a benchmark, which is run once.
+func IsolateBenchmark(b *testing.B, benchmark func(b *testing.B), env ...string) {
+	if os.Getenv(isolatedVariable) != "" {
+		check(b, raiseLoopback())
+		benchmark(b)
+		return
+	}
+	// A benchmark's log would be cut after ten lines.
+	_, err := os.Stdout.WriteString(runIsolated(b, env, "-test.run=^$", "-test.benchtime=1x", "-test.bench=^"+regexp.QuoteMeta(b.Name())+"$"))
+	check(b, err)
+	b.ReportMetric(0, "ns/op")
+}
+
+func runIsolated(t testing.TB, env []string, flags ...string) string {
+	cmd := exec.CommandContext(t.Context(), os.Args[0], flags...) //nolint:gosec // The test itself.
 	cmd.Env = append(append(os.Environ(), isolatedVariable+"=1"), env...)
 	// Nomad leaves the machine's cgroups alone only if it does not take itself for root.
 	const someone = 1000
@@ -40,10 +61,10 @@ func Isolate(t *testing.T, test func(t *testing.T), env ...string) {
 	switch {
 	case cmd.ProcessState == nil:
 		t.Fatalf("make a network namespace: %v; %s", err, allowNamespaces)
-	case err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()+" "):
+	case err != nil:
 		t.Fatalf("%v\n%s", err, output)
 	}
-	t.Logf("%s", output)
+	return string(output)
 }
 
 const allowNamespaces = "this test needs user namespaces, which Ubuntu allows after \"sysctl kernel.apparmor_restrict_unprivileged_userns=0\""

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,11 +34,11 @@ type Nomad struct {
 	*api.Client
 	URL string
 
-	t *testing.T
+	t testing.TB
 }
 
 // StartNomad starts an agent, and waits until it can run jobs.
-func StartNomad(t *testing.T) *Nomad {
+func StartNomad(t testing.TB) *Nomad {
 	n := &Nomad{URL: "http://127.0.0.1:4646", t: t}
 	// In development mode it stops its tasks before it exits.
 	startAgent(t, "nomad", "-config", nomadConfig, os.Interrupt)
@@ -83,4 +84,42 @@ func (n *Nomad) Run(job string, variables ...string) {
 	check(n.t, err)
 	_, _, err = n.Jobs().Register(parsed, nil)
 	check(n.t, err)
+}
+
+// RunServices submits a job of one idle allocation. It has these services, each with the route NAME.test.
+func (n *Nomad) RunServices(job string, names ...string) {
+	task := api.NewTask("idle", "raw_exec").SetConfig("command", "/bin/sleep").SetConfig("args", []string{"900"})
+	// Without logs, an allocation takes one process less.
+	task.Require(&api.Resources{CPU: new(10), MemoryMB: new(10)}).SetLogConfig(&api.LogConfig{Disabled: new(true)})
+	group := api.NewTaskGroup("idle", 1).AddTask(task)
+	group.Networks = []*api.NetworkResource{{DynamicPorts: []api.Port{{Label: "http"}}}}
+	for _, name := range names {
+		group.Services = append(group.Services, &api.Service{Provider: "nomad", Name: name, PortLabel: "http", Tags: []string{"rattan.host=" + name + ".test"}})
+	}
+	_, _, err := n.Jobs().Register(api.NewServiceJob(job, job, "global", api.JobDefaultPriority).AddTaskGroup(group), nil)
+	check(n.t, err)
+}
+
+// Stop stops a job.
+func (n *Nomad) Stop(job string) {
+	_, _, err := n.Jobs().Deregister(job, false, nil)
+	check(n.t, err)
+}
+
+// AwaitServices waits until the services are these and no others.
+func (n *Nomad) AwaitServices(names ...string) {
+	want := slices.Sorted(slices.Values(names))
+	Eventually(n.t, func() error {
+		namespaces, _, err := n.Services().List(nil)
+		var got []string
+		for _, namespace := range namespaces {
+			for _, service := range namespace.Services {
+				got = append(got, service.ServiceName)
+			}
+		}
+		if slices.Sort(got); err == nil && !slices.Equal(got, want) {
+			return fmt.Errorf("there are %d services: %.200s", len(got), strings.Join(got, " "))
+		}
+		return err
+	})
 }

@@ -20,22 +20,26 @@ type Relay struct {
 	requests    []string
 	connections int
 	fault       http.HandlerFunc
+	before      map[string]func()
 }
 
 // StartRelay starts a relay to a URL.
-func StartRelay(t *testing.T, target string) *Relay {
+func StartRelay(t testing.TB, target string) *Relay {
 	to, err := url.Parse(target)
 	check(t, err)
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(to) }, FlushInterval: -1,
 		Transport: &http.Transport{MaxIdleConnsPerHost: 32}, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 	}
-	r := &Relay{}
+	r := &Relay{before: map[string]func(){}}
 	r.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		r.mu.Lock()
 		r.requests = append(r.requests, request.URL.Path)
-		fault := r.fault
+		fault, before := r.fault, r.before[request.URL.Path]
 		r.mu.Unlock()
+		if before != nil {
+			before()
+		}
 		if fault == nil {
 			fault = proxy.ServeHTTP
 		}
@@ -63,6 +67,13 @@ func (r *Relay) Fail(handler http.HandlerFunc) {
 	r.fault = handler
 	r.mu.Unlock()
 	r.server.CloseClientConnections()
+}
+
+// Before has each request for a path wait for an action.
+func (r *Relay) Before(path string, action func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.before[path] = action
 }
 
 // Take returns the paths that were asked for since the last call, and how many connections were opened.

@@ -22,34 +22,9 @@ import (
 	"github.com/rattan-dev/rattan/services/registry"
 )
 
-// registration is an entry of the catalog. The client's own type has fields that Consul 1.7 refuses.
-type registration struct {
-	Node, Address string
-	Service       *api.AgentService
-	Check         map[string]string
-}
-
-// consulInstance is on a node that has no agent.
-func consulInstance(node, service, id string, port int, tags ...string) *registration {
-	return &registration{Node: node, Address: "127.0.0.1", Service: &api.AgentService{
-		ID: id, Service: service, Port: port, Tags: tags, Weights: api.AgentWeights{Passing: 1, Warning: 1},
-	}}
-}
-
-func withCheck(r *registration, status string) *registration {
-	r.Check = map[string]string{"CheckID": r.Service.ID, "Name": "check", "ServiceID": r.Service.ID, "Status": status}
-	return r
-}
-
 type consulTest struct {
 	*catalogtest.Consul
 	t *testing.T
-}
-
-func (c consulTest) put(registrations ...*registration) {
-	for _, r := range registrations {
-		registrytest.Must(c.Raw().Write("/v1/catalog/register", r, nil, nil))(c.t)
-	}
 }
 
 func (c consulTest) remove(node, id string) {
@@ -127,7 +102,7 @@ func (c consulTest) changeCostsOneService(t *testing.T) {
 	for i := range services {
 		filling.Go(func() error {
 			name := fmt.Sprint("s", i)
-			r := withCheck(consulInstance(fmt.Sprint("n", i%nodes), name, name, 1000, "rattan.host="+name+".test"), api.HealthPassing)
+			r := catalogtest.WithCheck(catalogtest.ConsulInstance(fmt.Sprint("n", i%nodes), name, name, 1000, "rattan.host="+name+".test"), api.HealthPassing)
 			_, err := c.Raw().Write("/v1/catalog/register", r, nil, nil)
 			return err
 		})
@@ -160,52 +135,52 @@ func (c consulTest) changeCostsOneService(t *testing.T) {
 		}
 		return requests
 	}
-	instance := func(id string, port int) *registration {
-		return consulInstance("n7", "s7", id, port, "rattan.host=s7.test")
+	instance := func(id string, port int) *catalogtest.Registration {
+		return catalogtest.ConsulInstance("n7", "s7", id, port, "rattan.host=s7.test")
 	}
 	requests := slices.Concat(
-		costs("a check that fails", 2, func() { c.put(withCheck(instance("s7", 1000), api.HealthCritical)) }, "1000 unhealthy"),
-		costs("a check that passes", 2, func() { c.put(withCheck(instance("s7", 1000), api.HealthPassing)) }, "1000 running"))
+		costs("a check that fails", 2, func() { c.Put(catalogtest.WithCheck(instance("s7", 1000), api.HealthCritical)) }, "1000 unhealthy"),
+		costs("a check that passes", 2, func() { c.Put(catalogtest.WithCheck(instance("s7", 1000), api.HealthPassing)) }, "1000 running"))
 	if slices.Contains(requests, "/v1/health/state/any") {
 		t.Errorf("a change of health had all checks read: %q", requests)
 	}
-	costs("a new instance", 2, func() { c.put(withCheck(instance("more", 1001), api.HealthPassing)) }, "1000 running", "1001 running")
+	costs("a new instance", 2, func() { c.Put(catalogtest.WithCheck(instance("more", 1001), api.HealthPassing)) }, "1000 running", "1001 running")
 	costs("its end", 2, func() { c.remove("n7", "more") }, "1000 running")
-	costs("an instance without checks", nodes+3, func() { c.put(instance("bare", 1002)) }, "1000 running", "1002 running")
-	costs("its other port", nodes+3, func() { c.put(instance("bare", 1003)) }, "1000 running", "1003 running")
+	costs("an instance without checks", nodes+3, func() { c.Put(instance("bare", 1002)) }, "1000 running", "1002 running")
+	costs("its other port", nodes+3, func() { c.Put(instance("bare", 1003)) }, "1000 running", "1003 running")
 }
 
 func (c consulTest) tagsAndHealth(t *testing.T) {
 	config, _, _ := c.begin(time.Hour)
 	f := startWith(t, registry.Config{Consul: config})
 	f.Put(defaultGroup)
-	c.put(consulInstance("a", "web", "1", 1, "urlprefix-web.test/"), consulInstance("b", "web", "2", 2, "urlprefix-web.test/ weight=0.2"))
+	c.Put(catalogtest.ConsulInstance("a", "web", "1", 1, "urlprefix-web.test/"), catalogtest.ConsulInstance("b", "web", "2", 2, "urlprefix-web.test/ weight=0.2"))
 	f.awaitTasks(t, "/web", "1 running", "2 running 25")
 
 	// One with a restriction that cannot be honoured gets nothing, and harms no other.
-	c.put(consulInstance("b", "web", "3", 3, "urlprefix-web.test/", "urlprefix-web.test/admin auth=staff"))
+	c.Put(catalogtest.ConsulInstance("b", "web", "3", 3, "urlprefix-web.test/", "urlprefix-web.test/admin auth=staff"))
 	f.awaitSource(registryv1.Source_STATE_CURRENT, 2, 0)
 	f.awaitTasks(t, "/web", "1 running", "2 running 25")
 	equal(t, "ACLs beside a withheld instance", len(f.aclIDs()), 1)
 
 	// A canary has a route of its own, and none of the others' requests.
-	c.put(consulInstance("b", "web", "3", 3, "rattan.host=canary.test", "rattan.balance=leastconn"))
+	c.Put(catalogtest.ConsulInstance("b", "web", "3", 3, "rattan.host=canary.test", "rattan.balance=leastconn"))
 	registrytest.Eventually(t, "a second ACL", func() bool { return len(f.aclIDs()) == 2 })
 	canary := f.Acl(f.aclIDs()[0])
 	equal(t, "the canary's hosts", canary.GetHosts(), []string{"canary.test"})
 	equal(t, "its balance", f.App(canary.GetApp()).GetBalance(), registryv1.Balance_BALANCE_LEASTCONN)
 	f.awaitTasks(t, canary.GetApp(), "3 running")
-	c.put(consulInstance("b", "web", "3", 3, "urlprefix-web.test/"), withCheck(consulInstance("b", "web", "2", 2, "urlprefix-web.test/"), api.HealthWarning))
+	c.Put(catalogtest.ConsulInstance("b", "web", "3", 3, "urlprefix-web.test/"), catalogtest.WithCheck(catalogtest.ConsulInstance("b", "web", "2", 2, "urlprefix-web.test/"), api.HealthWarning))
 	f.awaitTasks(t, "/web", "1 running", "2 running", "3 running")
 	equal(t, "ACLs once it is promoted", len(f.aclIDs()), 1)
 
-	c.put(&registration{Node: "b", Address: "127.0.0.1", Check: map[string]string{"CheckID": "serfHealth", "Name": "serf", "Status": api.HealthCritical}})
+	c.Put(&catalogtest.Registration{Node: "b", Address: "127.0.0.1", Check: map[string]string{"CheckID": "serfHealth", "Name": "serf", "Status": api.HealthCritical}})
 	f.awaitTasks(t, "/web", "1 running", "2 unreachable", "3 unreachable")
 	c.remove("b", "")
 	f.awaitTasks(t, "/web", "1 running")
 
 	// Names that an id or a URL cannot hold harm only themselves.
-	c.put(consulInstance("a", "odd name?", "odd id", 4), consulInstance("a", "a//b", "slashes", 5), consulInstance("a", "portless", "portless", 0), consulInstance("a", "web", "1", 6))
+	c.Put(catalogtest.ConsulInstance("a", "odd name?", "odd id", 4), catalogtest.ConsulInstance("a", "a//b", "slashes", 5), catalogtest.ConsulInstance("a", "portless", "portless", 0), catalogtest.ConsulInstance("a", "web", "1", 6))
 	f.awaitTasks(t, "/web", "6 running")
 	registrytest.Eventually(t, "a finding on the source", func() bool {
 		s := f.source()
@@ -218,7 +193,7 @@ func (c consulTest) tagsAndHealth(t *testing.T) {
 func (c consulTest) lostRights(t *testing.T) {
 	config, relay, setRights := c.begin(200 * time.Millisecond)
 	for _, name := range []string{"one", "two", "three"} {
-		c.put(consulInstance("node-"+name, name, name, 1, "rattan.host="+name+".test"))
+		c.Put(catalogtest.ConsulInstance("node-"+name, name, name, 1, "rattan.host="+name+".test"))
 	}
 	f := startWith(t, registry.Config{Consul: config})
 	f.Put(defaultGroup)
@@ -248,6 +223,15 @@ func (c consulTest) lostRights(t *testing.T) {
 		f.awaitCode("/two", finding.ServiceDenied, false)
 	}
 
+	// Rights may come back one by one.
+	setRights(catalogtest.ConsulRead + ` service "one" { policy = "deny" } node "node-one" { policy = "deny" }`)
+	f.restart()
+	f.awaitCode("/one", finding.ServiceDenied, true)
+	setRights(catalogtest.ConsulRead + ` node "node-one" { policy = "deny" }`)
+	registrytest.Eventually(t, "the other cause", func() bool { return strings.Contains(fmt.Sprint(f.App("/one")), "none of its nodes") })
+	setRights(catalogtest.ConsulRead)
+	f.awaitCode("/one", finding.ServiceDenied, false)
+
 	// What goes unseen may be a lost catalog.
 	relay.Fail(http.NotFound)
 	f.awaitSource(registryv1.Source_STATE_STALE, 3, 0)
@@ -269,7 +253,7 @@ func (c consulTest) besideMarathon(t *testing.T) {
 	marathon.SetApp(marathonApp("/web", ""))
 	f := startWith(t, registry.Config{Consul: config, Marathon: &registry.MarathonConfig{Endpoints: []string{marathon.URL}}})
 	f.awaitTasks(t, "/web", "9 running")
-	c.put(consulInstance("a", "web", "web", 1), consulInstance("a", "api", "api", 2))
+	c.Put(catalogtest.ConsulInstance("a", "web", "web", 1), catalogtest.ConsulInstance("a", "api", "api", 2))
 	f.awaitTasks(t, "/api", "2 running")
 	registrytest.Eventually(t, "a finding on Consul", func() bool {
 		return slices.Contains(registrytest.Codes(f.source().GetFindings()), string(finding.RecordOwned))
@@ -285,7 +269,7 @@ func (c consulTest) besideMarathon(t *testing.T) {
 
 func (c consulTest) overTLS(t *testing.T, certificates catalogtest.Certificates) {
 	config, _, _ := c.begin(time.Hour)
-	c.put(consulInstance("a", "web", "web", 1))
+	c.Put(catalogtest.ConsulInstance("a", "web", "web", 1))
 	token := config.Token
 	config.Token, config.TokenFile = "", filepath.Join(t.TempDir(), "token")
 	equal(t, "error", os.WriteFile(config.TokenFile, []byte("11111111-1111-4111-8111-111111111111\n"), 0o600), nil)

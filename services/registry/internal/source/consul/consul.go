@@ -49,7 +49,7 @@ func New(cfg Config) (*catalog.Source, error) {
 			n := &namespace{
 				client: client, changes: changes, wait: link.Resync, onlyPassing: cfg.OnlyPassing,
 				name: cmp.Or(parameter, catalog.DefaultNamespace), parameter: parameter,
-				view: newView(), catalogMoved: make(chan struct{}, 1),
+				view: newView(), catalogMoved: make(chan struct{}, 1), searchWanted: make(chan struct{}, 1),
 			}
 			s.namespaces[n.name] = n
 		}

@@ -32,6 +32,11 @@ func (s *session) Read(ctx context.Context, name catalog.Name) (catalog.Service,
 	if err == nil && len(entries) == 0 {
 		entries, err = n.confirmGone(ctx, name.Service)
 	}
+	n.mu.Lock()
+	if delete(n.denied, name.Service); errors.Is(err, catalog.ErrDenied) {
+		n.denied[name.Service] = true
+	}
+	n.mu.Unlock()
 	if err != nil {
 		return catalog.Service{}, err
 	}
@@ -83,29 +88,38 @@ func (n *namespace) confirmGone(ctx context.Context, service string) ([]*api.Ser
 	if err := n.mayRead(ctx, service); err != nil {
 		return nil, err
 	}
-	n.mu.Lock()
-	_, listed := n.tags[service]
-	n.mu.Unlock()
-	if !listed {
-		return nil, nil
-	}
-	// That list may be older than the read.
-	services, _, err := n.client.Catalog().Services(n.options(ctx))
+	listed, err := n.isListed(ctx, service)
 	if err != nil {
 		return nil, err
 	}
-	if _, listed := services[service]; !listed {
+	// The token may have got its rights back since the read.
+	entries, _, err := n.readEntries(ctx, service)
+	if err == nil && len(entries) == 0 && listed {
+		err = fmt.Errorf("%w: it sees the service, but none of its nodes", catalog.ErrDenied)
+	}
+	return entries, err
+}
+
+// isListed trusts the watched list only where that lacks a service which the token could see.
+func (n *namespace) isListed(ctx context.Context, service string) (bool, error) {
+	n.mu.Lock()
+	_, listed := n.tags[service]
+	doubtful := listed || n.denied[service]
+	n.mu.Unlock()
+	if !doubtful {
+		return false, nil
+	}
+	services, _, err := n.client.Catalog().Services(n.options(ctx))
+	if err != nil {
+		return false, err
+	}
+	if _, listed = services[service]; !listed {
 		// So that the next list shows it as new, if it is back by then.
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		delete(n.tags, service)
-		return nil, nil
 	}
-	entries, _, err := n.readEntries(ctx, service)
-	if err == nil && len(entries) == 0 {
-		err = fmt.Errorf("%w: it sees the service, but none of its nodes", catalog.ErrDenied)
-	}
-	return entries, err
+	return listed, nil
 }
 
 // mayRead asks the one endpoint that refuses a service outright, where the others filter it out.

@@ -16,94 +16,85 @@ import (
 )
 
 const (
-	// cheapSearch is the number of requests up to which every change of the catalog gets a search.
-	cheapSearch = 8
 	// searchRate bounds the requests a second that searches make, on average.
 	searchRate  = 200
 	searchBurst = 200
 )
 
-// searchWhenNeeded finds the changes that move the catalog's index and leave its names and tags as
-// they are. An instance that comes or goes shows by its checks. If it has none, or only changes its
-// address, port, weights or metadata, it has to be searched for. A change that did show may have
-// hidden one that did not, so a search follows that too, but later.
+// searchWhenNeeded finds the changes that move the catalog's index and show in no list: an instance
+// without checks that comes or goes, and another address, port, weight or metadata. A change that
+// did show may have hidden one that did not, so a search follows that too, but at the resync.
 func (n *namespace) searchWhenNeeded(ctx context.Context) error {
 	limiter := rate.NewLimiter(searchRate, searchBurst)
 	resync := time.NewTicker(n.wait)
 	defer resync.Stop()
-	for checked := uint64(0); ; {
+	for {
 		due := false
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-n.catalogMoved:
+		case <-n.searchWanted:
 		case <-resync.C:
 			due = true
 		}
 		n.mu.Lock()
-		index, searched, cheap := n.servicesIndex, n.searched, min(len(n.addresses), len(n.tags)) <= cheapSearch
+		needed := n.unexplained > n.searched || due && n.servicesIndex > n.searched
 		n.mu.Unlock()
-		if index <= searched {
+		if !needed {
 			continue
 		}
-		cost := 0
-		if !cheap && index > checked {
-			checks, err := n.listChecks(ctx, index)
-			if err != nil {
-				return err
-			}
-			checked, cost = index, searchRate/listsPerSecond*(1+checks/entriesPerList)
+		cost, err := n.search(ctx)
+		for ; err == nil && cost > 0; cost -= searchBurst {
+			err = limiter.WaitN(ctx, min(cost, searchBurst))
 		}
-		if cheap || due || !n.isExplained(index) {
-			requests, err := n.search(ctx)
-			if err != nil {
-				return err
-			}
-			cost += requests
-		}
-		for ; cost > 0; cost -= searchBurst {
-			if err := limiter.WaitN(ctx, min(cost, searchBurst)); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 	}
-}
-
-func (n *namespace) isExplained(index uint64) bool {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.explained >= index
 }
 
 // search reads each node or each service, whichever are fewer, and returns how many that is.
+// Only what differs is passed on, so that no change waits behind the rest.
 func (n *namespace) search(ctx context.Context) (requests int, err error) {
-	var nodes []string
-	n.update(func() []string {
-		if n.searched = n.servicesIndex; len(n.tags) < len(n.addresses) {
-			requests = len(n.tags)
-			return slices.Collect(maps.Keys(n.tags))
-		}
-		return nil
-	})
-	if requests > 0 {
-		return requests, nil
+	var names []string
+	n.mu.Lock()
+	n.searched = n.servicesIndex
+	if len(n.tags) < len(n.addresses) {
+		names = slices.Collect(maps.Keys(n.tags))
 	}
-	// The watched list may not yet have a node that came with the change.
-	listed, _, err := n.client.Catalog().Nodes(n.options(ctx))
-	if err != nil {
-		return 0, fmt.Errorf("list the nodes: %w", err)
-	}
-	for _, node := range listed {
-		if node != nil {
-			nodes = append(nodes, node.Node)
+	n.mu.Unlock()
+	compare := n.searchService
+	if len(names) == 0 {
+		// The watched list may not yet have a node that came with the change.
+		listed, _, err := n.client.Catalog().Nodes(n.options(ctx))
+		if err != nil {
+			return 0, fmt.Errorf("list the nodes: %w", err)
 		}
+		for _, node := range listed {
+			if node != nil {
+				names = append(names, node.Node)
+			}
+		}
+		compare, requests = n.searchNode, 1
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(catalog.MaxReads / 2)
-	for _, node := range nodes {
-		group.Go(func() error { return n.searchNode(ctx, node) })
+	for _, name := range names {
+		group.Go(func() error { return compare(ctx, name) })
 	}
-	return len(nodes) + 1, group.Wait()
+	return requests + len(names), group.Wait()
+}
+
+func (n *namespace) searchService(ctx context.Context, service string) error {
+	entries, _, err := n.client.Health().Service(service, "", false, n.options(ctx))
+	n.update(func() []string {
+		// What an error means is for the service's read to say.
+		if err != nil || !n.hasRead(service, entries) {
+			return []string{service}
+		}
+		return nil
+	})
+	return ctx.Err()
 }
 
 func (n *namespace) searchNode(ctx context.Context, node string) error {

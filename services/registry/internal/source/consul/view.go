@@ -17,22 +17,24 @@ type view struct {
 	// failing has the checks that do not pass, and lists counts how often one of its lists has come.
 	failing map[checkList]map[checkKey]check
 	lists   int
-	// checks has all checks of services, as of the last search.
+	// checks has all checks of services, as of their last list.
 	checks map[checkKey]check
 
-	// instances has what the reads found, by node; nodesOf is its index by service.
+	// instances has what the reads found, by node; nodesOf has the node of each, by service.
 	instances map[string]map[string]registrations
 	nodesOf   map[string][]string
 	// readAt has the index of each service's last read.
 	readAt map[string]uint64
+	// denied has the services whose last read was denied. No list ends when the token's rights change.
+	denied map[string]bool
 	// nodeChanges counts the changes of nodes and their checks, and changedAt has each node's last.
 	nodeChanges int
 	changedAt   map[string]int
 
 	servicesIndex uint64
 	// explained is the newest index at which a list named a service whose instances had changed,
-	// and searched the one up to which all such changes have been found.
-	explained, searched uint64
+	// unexplained the newest that needs a search, and searched the one up to which all changes have been found.
+	explained, unexplained, searched uint64
 }
 
 // registrations are the modify indexes of a service's instances on one node, by their ids.
@@ -48,15 +50,18 @@ type check struct {
 // checkList names the list of a namespace's checks that are in one state.
 type checkList struct{ namespace, state string }
 
-// moment tells whether lists have changed since a read began.
-type moment struct{ nodeChanges, lists int }
+// moment tells whether lists have changed, or a search has begun, since a read began.
+type moment struct {
+	nodeChanges, lists int
+	searched           uint64
+}
 
-func (v *view) now() moment { return moment{v.nodeChanges, v.lists} }
+func (v *view) now() moment { return moment{v.nodeChanges, v.lists, v.searched} }
 
 func newView() view {
 	return view{
 		failing: map[checkList]map[checkKey]check{}, instances: map[string]map[string]registrations{},
-		nodesOf: map[string][]string{}, readAt: map[string]uint64{}, changedAt: map[string]int{},
+		nodesOf: map[string][]string{}, readAt: map[string]uint64{}, denied: map[string]bool{}, changedAt: map[string]int{},
 	}
 }
 
@@ -102,7 +107,7 @@ func (v *view) setNodes(nodes []*api.Node) (services []string) {
 	return services
 }
 
-func (v *view) setFailing(list checkList, found api.HealthChecks) (services []string) {
+func (v *view) setFailing(list checkList, found []listedCheck) (services []string) {
 	checks := make(map[checkKey]check, len(found))
 	for _, c := range found {
 		checks[checkKey{c.Node, c.CheckID}] = check{service: c.ServiceName, index: c.ModifyIndex}
@@ -122,7 +127,7 @@ func (v *view) setFailing(list checkList, found api.HealthChecks) (services []st
 }
 
 // setChecks finds the instances that have come or gone by their checks, as of the catalog's index.
-func (v *view) setChecks(found api.HealthChecks, index uint64) (services []string) {
+func (v *view) setChecks(found []listedCheck, index uint64) (services []string) {
 	checks := make(map[checkKey]check, len(found))
 	for _, c := range found {
 		if c.ServiceName != "" {
@@ -160,6 +165,24 @@ func (v *view) setNode(node string, instances []*api.AgentService) []string {
 	return differing(v.instances[node], found, maps.Equal)
 }
 
+// hasRead reports whether a service's instances are those that its last read found.
+func (v *view) hasRead(service string, entries []*api.ServiceEntry) bool {
+	found := 0
+	for _, entry := range entries {
+		if entry == nil || entry.Node == nil || entry.Service == nil {
+			return false
+		}
+		if entry.Service.Service != service {
+			continue
+		}
+		if index, read := v.instances[entry.Node.Node][service][entry.Service.ID]; !read || index != entry.Service.ModifyIndex {
+			return false
+		}
+		found++
+	}
+	return found == len(v.nodesOf[service])
+}
+
 func add(byService map[string]registrations, instance *api.AgentService) {
 	if byService[instance.Service] == nil {
 		byService[instance.Service] = registrations{}
@@ -177,6 +200,8 @@ func (v *view) setService(namespace, service string, entries []*api.ServiceEntry
 	}
 	delete(v.nodesOf, service)
 	delete(v.readAt, service)
+	// That search may have compared a newer state with the read before this one.
+	again = v.searched > began.searched
 	for _, entry := range entries {
 		node := entry.Node.Node
 		if v.instances[node] == nil {

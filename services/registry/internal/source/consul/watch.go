@@ -22,6 +22,8 @@ const (
 	entriesPerList = 1000
 )
 
+func listCost(length int) int { return min(listBurst, 1+length/entriesPerList) }
+
 type session struct {
 	changes    *catalog.Changes
 	namespaces map[string]*namespace
@@ -35,6 +37,7 @@ type namespace struct {
 	onlyPassing     bool
 	name, parameter string
 	catalogMoved    chan struct{}
+	searchWanted    chan struct{}
 
 	mu sync.Mutex
 	view
@@ -56,8 +59,9 @@ func (s *session) Watch(ctx context.Context) error {
 			}
 			watches = append(watches, func(ctx context.Context) error { return n.watch(ctx, read, meta.LastIndex) })
 		}
-		n.searched = n.servicesIndex
-		watches = append(watches, n.searchWhenNeeded)
+		listed := n.servicesIndex
+		n.searched = listed
+		watches = append(watches, n.searchWhenNeeded, func(ctx context.Context) error { return n.explainMoves(ctx, listed) })
 	}
 	s.changes.Listed()
 	group, ctx := errgroup.WithContext(ctx)
@@ -86,7 +90,7 @@ func (n *namespace) watch(ctx context.Context, read list, index uint64) error {
 			return fmt.Errorf("%w, since Consul's index went back from %d to %d", catalog.ErrStartOver, index, meta.LastIndex)
 		}
 		index = meta.LastIndex
-		if err := limiter.WaitN(ctx, min(listBurst, 1+length/entriesPerList)); err != nil {
+		if err := limiter.WaitN(ctx, listCost(length)); err != nil {
 			return err
 		}
 	}
@@ -111,28 +115,17 @@ func (n *namespace) failingLists() (lists []list) {
 		for _, state := range []string{api.HealthCritical, api.HealthWarning} {
 			lists = append(lists, func(options *api.QueryOptions) (int, *api.QueryMeta, error) {
 				options.Namespace = namespace
-				checks, meta, err := n.client.Health().State(state, options)
+				checks, meta, err := n.checksIn(state, options)
 				if err != nil {
-					return 0, nil, fmt.Errorf("list the %s checks: %w", state, refusal(err))
+					return 0, nil, fmt.Errorf("list the %s checks: %w", state, err)
 				}
-				checks = slices.DeleteFunc(checks, func(c *api.HealthCheck) bool { return c == nil || namespace != n.parameter && c.ServiceName != "" })
+				checks = slices.DeleteFunc(checks, func(c listedCheck) bool { return namespace != n.parameter && c.ServiceName != "" })
 				n.update(func() []string { return n.setFailing(checkList{namespace, state}, checks) })
 				return len(checks), meta, nil
 			})
 		}
 	}
 	return lists
-}
-
-// listChecks reads all checks, once the catalog has reached an index, and returns their number.
-func (n *namespace) listChecks(ctx context.Context, index uint64) (int, error) {
-	checks, _, err := n.client.Health().State(api.HealthAny, n.options(ctx))
-	if err != nil {
-		return 0, fmt.Errorf("list the checks: %w", refusal(err))
-	}
-	checks = slices.DeleteFunc(checks, func(c *api.HealthCheck) bool { return c == nil })
-	n.update(func() []string { return n.setChecks(checks, index) })
-	return len(checks), nil
 }
 
 func (n *namespace) listServices(options *api.QueryOptions) (int, *api.QueryMeta, error) {

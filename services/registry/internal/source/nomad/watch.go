@@ -55,7 +55,8 @@ func (s *session) Watch(ctx context.Context) error {
 		for _, scope := range scopes {
 			// The index has the stream repeat what happens while it is being opened.
 			topics := map[api.Topic][]string{api.TopicService: {"*"}, api.TopicAllocation: {"*"}}
-			events, err := s.client.EventStream().Stream(ctx, topics, before.index, in(catalog.MayWait(ctx, heartbeat), scope))
+			// This call, unlike the others, puts its own context in the place of the options'.
+			events, err := s.client.EventStream().Stream(catalog.MayWait(ctx, heartbeat), topics, before.index, &api.QueryOptions{Namespace: scope})
 			if err != nil {
 				return fmt.Errorf("open the event stream of the namespace %s: %w", scope, refusal(err))
 			}
