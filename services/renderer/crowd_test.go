@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
+	"sync"
 	"testing"
 	"time"
 
@@ -45,6 +46,10 @@ func TestABurstIsRenderedOnceForAllAgentsAndMergedForEach(t *testing.T) {
 	r := p.startRenderer()
 	crowd := r.subscribeMany(agents)
 	checked := p.validator.sections.Load()
+	// The burst comes during one check, however fast the machine is.
+	p.validator.gate.Lock()
+	release := sync.OnceFunc(p.validator.gate.Unlock)
+	defer release()
 	var writers errgroup.Group
 	writers.SetLimit(32)
 	for port := uint32(1); port <= writes; port++ {
@@ -54,6 +59,8 @@ func TestABurstIsRenderedOnceForAllAgentsAndMergedForEach(t *testing.T) {
 		})
 	}
 	registrytest.Must(0, writers.Wait())(t)
+	registrytest.Eventually(t, "the watch", func() bool { return p.registry.watched.Load() == 1+writes })
+	release()
 	registrytest.Eventually(t, "the renderer", func() bool { return r.agents().GetPosition().GetRevision() == 1+writes })
 	for _, agent := range crowd {
 		for digest := r.files("default")[""]; agent.report.GetReceived().GetDigest() != digest; {
@@ -64,7 +71,8 @@ func TestABurstIsRenderedOnceForAllAgentsAndMergedForEach(t *testing.T) {
 	if updates, _ := r.sentInAll(agents, 1+writes); updates > 3*agents {
 		t.Errorf("%d updates were sent", updates)
 	}
-	if renders := p.validator.sections.Load() - checked; renders > writes {
+	// That check, again if it ran out of time, one for the rest, and one for a last write that was not yet queued.
+	if renders := p.validator.sections.Load() - checked; renders > 4 {
 		t.Errorf("the section was rendered %d times", renders)
 	}
 }

@@ -1,9 +1,11 @@
 package renderer_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -47,5 +49,29 @@ func TestOnlyAgentsAreSentAnEnsemblesCredentials(t *testing.T) {
 	shown += fmt.Sprint(registrytest.Must(registrytest.Must(p.Watch(t.Context(), &registryv1.WatchRequest{}))(t).Recv())(t))
 	if !strings.Contains(shown, "password=********\n") || !strings.Contains(shown, "ensembles/other") || strings.Contains(shown, password) || strings.Contains(shown, secret) {
 		t.Errorf("others are shown\n%s", shown)
+	}
+}
+
+func TestTheOrderOfMembersAndSettingsLeavesNoMarkOnAZooCfg(t *testing.T) {
+	t.Parallel()
+	members := []string{"{id: 1, addresses: [a, aa]}", "{id: 2, addresses: [b, bb]}", "{id: 10, addresses: [c, cc]}"}
+	settings := []string{`tickTime: "1000"`, `initLimit: "20"`, `maxClientCnxns: "70"`, `snapCount: "5000"`}
+	random, first := rand.New(rand.NewPCG(1, 9)), ""
+	shuffled := func(list []string) string {
+		random.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
+		return strings.Join(list, ", ")
+	}
+	for range 4 {
+		manifest := fmt.Sprintf(`{kind: Ensemble, id: main, members: [%s], settings: {%s}}`, shuffled(members), shuffled(settings))
+		stream := registrytest.Must(startPlane(t, manifest).startRenderer().RenderEnsemble(t.Context(), &rendererv1.RenderEnsembleRequest{Id: "main"}))(t)
+		configs := ""
+		for part, err := stream.Recv(); !errors.Is(err, io.EOF); part, err = stream.Recv() {
+			if strings.HasSuffix(registrytest.Must(part, err)(t).GetFile(), "zoo.cfg") {
+				configs += part.GetText()
+			}
+		}
+		first = cmp.Or(first, configs)
+		contains(t, configs, "server.10=c:", "snapCount=5000")
+		equal(t, "the files of "+manifest, configs, first)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/rattan-dev/rattan/internal/registrytest"
 	"github.com/rattan-dev/rattan/internal/section"
 	"github.com/rattan-dev/rattan/internal/serving/servingtest"
+	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 	validatorv1 "github.com/rattan-dev/rattan/proto/rattan/validator/v1"
@@ -34,12 +36,18 @@ type link struct {
 	grpc.ClientConnInterface
 	down     atomic.Bool
 	sections atomic.Int64
+	// Calls wait while gate is locked.
+	gate sync.RWMutex
+	// watched is the last revision that a watch has received.
+	watched atomic.Int64
 }
 
 func (l *link) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
 	if l.down.Load() {
 		return status.Error(codes.Unavailable, "cut")
 	}
+	l.gate.RLock()
+	defer l.gate.RUnlock()
 	if r, ok := request.(*validatorv1.ValidateSectionsRequest); ok {
 		l.sections.Add(int64(len(r.GetSections())))
 	}
@@ -50,7 +58,24 @@ func (l *link) NewStream(ctx context.Context, desc *grpc.StreamDesc, method stri
 	if l.down.Load() {
 		return nil, status.Error(codes.Unavailable, "cut")
 	}
-	return l.ClientConnInterface.NewStream(ctx, desc, method, options...)
+	stream, err := l.ClientConnInterface.NewStream(ctx, desc, method, options...)
+	if err != nil {
+		return nil, err
+	}
+	return linkStream{stream, l}, nil
+}
+
+type linkStream struct {
+	grpc.ClientStream
+	link *link
+}
+
+func (s linkStream) RecvMsg(message any) error {
+	err := s.ClientStream.RecvMsg(message)
+	if part, ok := message.(*registryv1.WatchResponse); ok && part.GetComplete() {
+		s.link.watched.Store(part.GetPosition().GetRevision())
+	}
+	return err
 }
 
 // plane is a real registry and validator, to which renderers are added.

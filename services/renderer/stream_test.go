@@ -203,6 +203,9 @@ func TestLargeConfigReachesADefaultClient(t *testing.T) {
 	if got := agent.sections.Files()["haproxy.cfg"]; got != r.files("default")["haproxy.cfg"] || strings.Count(got, "\n  server ") != 20_000 {
 		t.Error("the streamed file is not the rendered one")
 	}
+	if r.configOverREST(p) != agent.sections.Files()["haproxy.cfg"] {
+		t.Error("the gateway gives another file")
+	}
 }
 
 func TestAgentIsNotLiveWhileAnUndoneChangeIsOnItsWay(t *testing.T) {
