@@ -104,7 +104,11 @@ func (c catalogs) takeOver(t *testing.T) {
 	}
 
 	// The first takes over again when the second stops.
+	successor := elections[0].AwaitOtherThan(t, deposed)
 	second.stop()
+	for _, election := range elections {
+		equal(t, "the replica for "+election.Job, election.AwaitOtherThan(t, successor), deposed)
+	}
 	register("c-fails", api.HealthPassing)
 	nomad.Stop("new")
 	first.awaitRunning("/c-fails", "/c-last", "/c-new", "/c-stays", "/n-grows", "/n-stays")
