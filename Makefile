@@ -8,7 +8,7 @@ CONSOLE_TOOLS := e2e/console/node_modules/.package-lock.json
 # In GOFLAGS, so that the binary which the tests build has it too.
 WITH_RACE := CGO_ENABLED=1 GOFLAGS="$$GOFLAGS -race"
 
-.PHONY: build run test test-bicep test-deploy package soak bench bench-replicas generate lint
+.PHONY: build run test test-bicep test-deploy package soak bench bench-replicas bench-catalogs generate lint
 .DELETE_ON_ERROR:
 
 build:
@@ -54,6 +54,10 @@ bench:
 bench-replicas:
 	@scripts/require go zookeeper
 	go run ./e2e/bench -only replicas
+
+bench-catalogs:
+	@scripts/require go haproxy nomad consul
+	go test ./e2e -timeout 0 -run '^$$' -benchtime 1x -bench '^Benchmark(Consul|Nomad)$$'
 
 generate: $(TOOLS)/buf bin/proto-imports
 	$(TOOLS)/buf format --write proto

@@ -20,7 +20,10 @@ func (r *replica) configOverREST(p *plane) string {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	go func() { _ = g.Serve(ctx, listener) }() // A failure shows in the reply.
-	reply := registrytest.Must(http.Get("http://" + listener.Addr().String() + "/v1/groups/default:render"))(t)
+	reply, err := http.Get("http://" + listener.Addr().String() + "/v1/groups/default:render")
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer reply.Body.Close()
 	var config strings.Builder
 	for parts := json.NewDecoder(reply.Body); parts.More(); {
