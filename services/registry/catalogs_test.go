@@ -69,4 +69,8 @@ func (c catalogs) regainRights(t *testing.T) {
 	f.restart()
 	f.awaitSource(registryv1.Source_STATE_CURRENT, 1, 0)
 	equal(t, "the revision", f.Revision(), 1)
+
+	// No list has named it, so none differs when it goes. There are fewer services than nodes to search.
+	consulTest{c.consul, t}.remove("far", "hidden")
+	f.awaitTasks(t, "/hidden")
 }

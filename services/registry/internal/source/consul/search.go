@@ -60,7 +60,7 @@ func (n *namespace) search(ctx context.Context) (requests int, err error) {
 	n.mu.Lock()
 	n.searched = n.servicesIndex
 	if len(n.tags) < len(n.addresses) {
-		names = slices.Collect(maps.Keys(n.tags))
+		names = n.services()
 	}
 	n.mu.Unlock()
 	compare := n.searchService

@@ -165,6 +165,18 @@ func (v *view) setNode(node string, instances []*api.AgentService) []string {
 	return differing(v.instances[node], found, maps.Equal)
 }
 
+// services returns those that are listed, and those that a read found though the last list lacks
+// them, as after the token's rights have returned. No list would differ when one of these goes.
+func (v *view) services() []string {
+	names := slices.Collect(maps.Keys(v.tags))
+	for service := range v.nodesOf {
+		if _, listed := v.tags[service]; !listed {
+			names = append(names, service)
+		}
+	}
+	return names
+}
+
 // hasRead reports whether a service's instances are those that its last read found.
 func (v *view) hasRead(service string, entries []*api.ServiceEntry) bool {
 	found := 0
