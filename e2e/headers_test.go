@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,12 +13,18 @@ import (
 	"github.com/rattan-dev/rattan/e2e/harness"
 )
 
+// echoAuthorization returns the port of a task that answers with the header that it was sent.
+func echoAuthorization(t *testing.T) string {
+	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Header.Get("Authorization")) }))
+	t.Cleanup(origin.Close)
+	address, err := url.Parse(origin.URL)
+	harness.Check(t, err)
+	return address.Port()
+}
+
 func TestACredentialInAHeaderReachesTasksAndNoReplyOrLog(t *testing.T) {
 	inBothShapes(t, func(t *testing.T, options harness.Options) {
-		origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Header.Get("Authorization")) }))
-		t.Cleanup(origin.Close)
-		address, err := url.Parse(origin.URL)
-		harness.Check(t, err)
+		port := echoAuthorization(t)
 		options.Env = append(options.Env, "RATTAN_LOG_LEVEL=debug")
 		c := harness.StartCluster(t, options)
 		policy := func(value string) string {
@@ -27,8 +34,8 @@ func TestACredentialInAHeaderReachesTasksAndNoReplyOrLog(t *testing.T) {
 			return fmt.Sprintf("{kind: Acl, id: api, app: /api, hosts: [%s], %s}", host, policy(value))
 		}
 		c.Apply(fmt.Sprintf(`{kind: ProxyGroup, id: default, listeners: [{name: http, bind: %q}], defaultAcl: {hosts: ["{{.Env.SUB}}.test"], %s}}`, c.Proxy, policy("hunter2-default")),
-			"{kind: App, id: /web, env: {SUB: web}}", "{kind: Task, id: web, app: /web, host: 127.0.0.1, ports: ["+address.Port()+"]}",
-			"{kind: App, id: /api}", "{kind: Task, id: api, app: /api, host: 127.0.0.1, ports: ["+address.Port()+"]}", acl("api.test", "Bearer hunter2-old"))
+			"{kind: App, id: /web, env: {SUB: web}}", "{kind: Task, id: web, app: /web, host: 127.0.0.1, ports: ["+port+"]}",
+			"{kind: App, id: /api}", "{kind: Task, id: api, app: /api, host: 127.0.0.1, ports: ["+port+"]}", acl("api.test", "Bearer hunter2-old"))
 		harness.Check(t, c.Answers("hunter2-default", "web.test", "/"))
 		harness.Check(t, c.Answers("Bearer hunter2-old", "api.test", "/"))
 
@@ -67,4 +74,31 @@ func TestACredentialInAHeaderReachesTasksAndNoReplyOrLog(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAHeldRuleGoesOnSettingItsHeaders(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, harness.Options{Binary: binary, Split: true})
+	group := func(policy string) string {
+		return fmt.Sprintf(`{kind: ProxyGroup, id: default, listeners: [{name: http, bind: %q}], defaultAcl: {expression: "src {{.Env.NET}}", policy: {%s}}}`, c.Proxy, policy)
+	}
+	apply := func(want string, manifests ...string) {
+		t.Helper()
+		c.CLI(strings.Join(manifests, "\n---\n"), "apply", "-f", "-")
+		harness.Eventually(t, func() error {
+			if !strings.Contains(c.CLI("", "get", "app", "/web", "-o", "json"), "SECTION_HELD") {
+				return errors.New("the rule is not held")
+			}
+			return nil
+		})
+		c.AwaitLive()
+		harness.Eventually(t, func() error { return c.Answers(want, "any.test", "/", "Authorization: the client's") })
+	}
+	c.Apply(group("requestHeaders: {set: {Authorization: first}}"), "{kind: App, id: /web, env: {NET: 127.0.0.0/8}}",
+		"{kind: Task, id: web, app: /web, host: 127.0.0.1, ports: ["+echoAuthorization(t)+"]}")
+	apply("first", "{kind: App, id: /web, env: {NET: 127.0.0.0/99}}")
+	c.Server("renderer").Restart()
+	apply("second", group("requestHeaders: {set: {Authorization: second}}"))
+	apply("the client's", group(""))
+	apply("third", group("requestHeaders: {set: {Authorization: third}}"), "{kind: App, id: /web, env: {NET: 127.0.0.0/98}}")
 }

@@ -245,3 +245,21 @@ func Closed(s *typesv1.Section) *typesv1.Section {
 	form.Record = s.GetRecord()
 	return form
 }
+
+// WithPolicyOf returns a rule's earlier form as it is to be served in place of the newest. Its own
+// entry in the PolicyMap went with what it matched, and without one it would send requests on with
+// no split or policy. So it looks up the newest form's, unless it finds the one for any form.
+// Any other section is returned as it is. Has reports whether the group has a section.
+func WithPolicyOf(earlier, newest *typesv1.Section, has func(key string) bool) *typesv1.Section {
+	text := earlier.GetText()
+	at, lookup := ruleLookup.FindStringSubmatchIndex(text), ruleLookup.FindStringSubmatch(newest.GetText())
+	if at == nil || lookup == nil {
+		return earlier
+	}
+	if anyForm := mapsKey + PolicyMap + "/" + lookup[1]; has(anyForm) || !has(anyForm+lookup[2]) {
+		return earlier
+	}
+	form := record.Shallow(earlier)
+	form.Text = text[:at[4]] + lookup[2] + text[at[5]:]
+	return form
+}

@@ -54,9 +54,18 @@ func (p *Pipeline) check(ctx context.Context) ([]verdict, error) {
 		return nil, err
 	}
 	for i, findings := range failures {
-		unchecked[i].hold = holdFor(unchecked[i], lastGood[i], findings)
+		v := &unchecked[i]
+		v.hold = holdFor(*v, haproxycfg.WithPolicyOf(lastGood[i], v.section, p.targets[v.target].has), findings)
 	}
 	return append(verdicts, unchecked...), nil
+}
+
+// has reports whether a section is served once those that are pending have passed.
+func (t *target) has(key string) bool {
+	if s, pending := t.pending[key]; pending {
+		return s != nil
+	}
+	return t.served.Get(key) != nil
 }
 
 // validate returns the findings of the sections that fail, by their index.
