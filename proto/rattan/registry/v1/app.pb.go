@@ -977,7 +977,8 @@ type HealthCheck struct {
 	Rise uint32 `protobuf:"varint,6,opt,name=rise,proto3" json:"rise,omitempty"`
 	// How many checks in a row must fail to take a task out. The default is 3.
 	Fall uint32 `protobuf:"varint,7,opt,name=fall,proto3" json:"fall,omitempty"`
-	// The most that a check may wait for its answer once connected. Without it, all of a check must fit in the interval.
+	// The most that an HTTP or HTTPS check may wait for its answer once connected. Without it, all of
+	// a check must fit in the interval.
 	Timeout       *durationpb.Duration `protobuf:"bytes,8,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -62,6 +62,12 @@ func (r *report) checkHealthCheck(app *registryv1.App) {
 			r.fail(finding.HealthCheckInvalid, "healthCheck.path", "a TCP check only connects, and asks for no path", "leave the path out, or choose HTTP")
 		}
 	}
+	protocol := check.GetProtocol()
+	onlyConnects := protocol == registryv1.HealthCheck_PROTOCOL_TCP || protocol == registryv1.HealthCheck_PROTOCOL_UNSPECIFIED && check.GetPath() == ""
+	if onlyConnects && check.GetTimeout() != nil {
+		r.fail(finding.HealthCheckInvalid, "healthCheck.timeout", "a TCP check only connects, and waits for no answer",
+			"leave the timeout out, since the interval limits the time to connect; or give a path")
+	}
 	port := check.GetPort()
 	if port != "" && check.GetPortNumber() != 0 {
 		r.fail(finding.HealthCheckInvalid, "healthCheck.portNumber", "port and portNumber both say which port to check", "keep one")
