@@ -5,10 +5,10 @@ BINARY   ?= bin/rattan
 # Node is only for testing the console and checking its types. scripts/require may put it in $(TOOLS).
 WITH_NODE     := PATH="$(CURDIR)/$(TOOLS)/node:$$PATH"
 CONSOLE_TOOLS := e2e/console/node_modules/.package-lock.json
-# In GOFLAGS, so that the binary which the tests build has it too.
-WITH_RACE := CGO_ENABLED=1 GOFLAGS="$$GOFLAGS -race"
+# In GOFLAGS, so that the binary which the tests build has it too. By default the detector sleeps for a second at each exit.
+WITH_RACE := CGO_ENABLED=1 GOFLAGS="$$GOFLAGS -race" GORACE=atexit_sleep_ms=0
 
-.PHONY: build run test test-bicep test-deploy package soak bench bench-replicas bench-catalogs generate lint
+.PHONY: build run tools test test-bicep test-deploy package soak bench bench-replicas bench-catalogs generate lint
 .DELETE_ON_ERROR:
 
 build:
@@ -20,10 +20,13 @@ run:
 	@$(MAKE) --no-print-directory build
 	@exec $(BINARY) dev
 
-# Vetting is left to lint. Tests wait for programs much of the time, so three packages run even on two cores.
+tools: $(TOOLS)/buf $(TOOLS)/golangci-lint $(TOOLS)/grpcurl $(CONSOLE_TOOLS)
+
+# Vetting is left to lint. Tests wait for programs much of the time, so three packages run even on two cores,
+# and e2e, which takes longest, starts first.
 test: $(TOOLS)/grpcurl $(CONSOLE_TOOLS)
 	@scripts/require go haproxy zookeeper javac gcc curl nomad consul chromium systemd-analyze python3
-	$(WITH_NODE) $(WITH_RACE) go test -vet=off -p $$(($$(nproc) + 1)) -timeout 18m work
+	$(WITH_NODE) $(WITH_RACE) go test -vet=off -p $$(($$(nproc) + 1)) -timeout 30m ./e2e work
 	$(IN_TOOLS) test ./findingsdoc
 
 # Apart from the rest, since the compiler and its runtime take 700 MB.

@@ -143,7 +143,6 @@ func (s *standIn) post(id, rule string) string {
 
 func (s *standIn) cli(args ...string) string {
 	cmd := exec.CommandContext(s.t.Context(), binary, append(args, "--server", s.grpc)...)
-	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	output, _ := cmd.CombinedOutput()
 	return string(output)
 }

@@ -113,7 +113,7 @@ func (z *zoo) manifest(size int, twoAddresses bool, settings ...string) string {
 // run returns all that a client command writes. Its own --timeout ends it.
 func (z *zoo) run(input string, args ...string) (string, error) {
 	command := exec.CommandContext(z.t.Context(), binary, append(args, "--server", z.Registry, "--timeout", "2m")...)
-	command.Stdin, command.Env = strings.NewReader(input), append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	command.Stdin = strings.NewReader(input)
 	output, err := command.CombinedOutput()
 	return string(output), err
 }

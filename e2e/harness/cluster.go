@@ -184,7 +184,7 @@ func (c *Cluster) TryCLINotes(input string, args ...string) (output, notes strin
 	cmd := exec.CommandContext(ctx, c.binary, args...)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &stdout, &stderr
-	cmd.Env = append(cmd.Environ(), "RATTAN_SERVER="+c.Registry, "RATTAN_RENDERER="+c.Renderer, "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(cmd.Environ(), "RATTAN_SERVER="+c.Registry, "RATTAN_RENDERER="+c.Renderer)
 	if c.PKI != "" {
 		cmd.Env = append(cmd.Env, "RATTAN_TLS_CA="+c.pem("ca"), "RATTAN_TLS_CERT="+c.pem("admin"))
 	}

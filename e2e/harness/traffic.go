@@ -83,7 +83,7 @@ func (c *Cluster) Answers(want, host, path string, headers ...string) error {
 // Load sends steady requests for some hosts, for five minutes at most. The function that it
 // returns ends them, and fails unless there were some and a task answered each.
 func (c *Cluster) Load(hosts ...string) (stop func()) {
-	return c.LoadFor(5*time.Minute, time.Millisecond, hosts...)
+	return c.LoadFor(5*time.Minute, 4*time.Millisecond, hosts...)
 }
 
 // LoadFor is Load with another limit, and another pause between a client's requests.

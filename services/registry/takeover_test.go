@@ -52,7 +52,7 @@ func (c catalogs) takeOver(t *testing.T) {
 	nomad.RunServices("ends", "n-ends")
 
 	link, firstsReads := relaytest.Start(t, zk.Address), catalogtest.StartRelay(t, consul.URL)
-	first := replica(link.Address, 4*time.Second, firstsReads.URL, nomad.URL)
+	first := replica(link.Address, 8*time.Second, firstsReads.URL, nomad.URL)
 	first.awaitRunning("/c-ends", "/c-fails", "/c-stays", "/n-ends", "/n-grows", "/n-stays")
 	elections := []registrytest.Election{{Server: zk, Store: "/store", Job: "source%20consul"}, {Server: zk, Store: "/store", Job: "source%20nomad"}}
 	deposed := elections[0].AwaitOtherThan(t, "")

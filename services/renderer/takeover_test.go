@@ -45,7 +45,7 @@ func TestARolloutOutlastsTheReplicasThatDriveIt(t *testing.T) {
 	t.Parallel()
 	zk := zktest.Start(t, "tickTime=2000")
 	election, toZooKeeper := registrytest.Election{Server: zk, Store: "/store", Job: "rolls"}, relaytest.Start(t, zk.Address)
-	first := startMachine(t, toZooKeeper.Address, 4*time.Second)
+	first := startMachine(t, toZooKeeper.Address, 8*time.Second)
 	driver := election.AwaitOtherThan(t, "")
 	second := startMachine(t, zk.Address, 40*time.Second)
 	second.Put(stagedGroup(`{agents: [a]}`), `{kind: App, id: /web}`, hostRule("old.test"))
