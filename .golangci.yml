@@ -4,6 +4,8 @@ run:
   build-tags: [deploy, bicep]
 linters:
   default: standard
+  # "make lint" runs go vet itself.
+  disable: [govet]
   enable:
     - bodyclose
     - copyloopvar

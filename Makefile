@@ -26,10 +26,10 @@ tools: $(TOOLS)/buf $(TOOLS)/golangci-lint $(TOOLS)/grpcurl $(CONSOLE_TOOLS)
 # and e2e, which takes longest, starts first.
 test: $(TOOLS)/grpcurl $(CONSOLE_TOOLS)
 	@scripts/require go haproxy zookeeper javac gcc curl nomad consul chromium systemd-analyze python3
-	$(WITH_NODE) $(WITH_RACE) go test -vet=off -p $$(($$(nproc) + 1)) -timeout 30m ./e2e work
+	$(WITH_NODE) $(WITH_RACE) go test -vet=off -tags '$(TAGS)' -p $$(($$(nproc) + 1)) -timeout 30m ./e2e work
 	$(IN_TOOLS) test ./findingsdoc
 
-# Apart from the rest, since the compiler and its runtime take 700 MB.
+# Apart from the rest, since the compiler and its runtime take 700 MB. CI adds it to them, with TAGS=bicep.
 test-bicep:
 	@scripts/require go bicep
 	PATH="$$PATH:$(CURDIR)/$(TOOLS)" go test -vet=off -tags bicep -run '^TestBicep$$' ./cmd/rattan/internal/cli
@@ -73,7 +73,7 @@ generate: $(TOOLS)/buf bin/proto-imports
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: $(TOOLS)/buf $(TOOLS)/golangci-lint bin/proto-imports $(CONSOLE_TOOLS)
 	cd e2e/console && $(WITH_NODE) npm run --silent check
-	go vet work
+	go vet -tags deploy,bicep work
 	$(IN_TOOLS) vet ./...
 	$(TOOLS)/buf lint proto
 	$(TOOLS)/golangci-lint run ./... ./e2e/...

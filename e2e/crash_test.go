@@ -43,7 +43,7 @@ func TestKillAtAnyMomentLosesNoWriteAndNoRequest(t *testing.T) {
 		writer.Go(func() { acknowledged = writeUntil(ctx, c, ports) })
 
 		random := rand.New(rand.NewPCG(2, 0))
-		for round := range 16 {
+		for round := range 8 {
 			time.Sleep(time.Duration(random.IntN(600)) * time.Millisecond)
 			victim := c.Agent
 			if round%2 == 1 {

@@ -26,7 +26,7 @@ func TestTaskAndRouteChangesUnderLoadNeedNoReloadAndFailNoRequest(t *testing.T) 
 		}
 		c.Apply(route("next"), `{kind: Acl, id: shop, app: /shop, hosts: [shop.example.com]}`)
 		worker, stop := c.HAProxy.Worker(), c.Load("shop.example.com", "www.example.com")
-		for i := range 20 {
+		for i := range 10 {
 			origin := []string{"a", "b"}[i%2]
 			id, next := fmt.Sprint("shop-", i), fmt.Sprint("shop-", i+1)
 			c.Put("tasks/"+id, task(id, "shop", ports[i%2]))

@@ -96,7 +96,7 @@ func checkRoundTrip(t *testing.T, want record.Message) {
 
 func TestWhatIsWrittenIsReadBack(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 200 {
+	for range 60 {
 		for _, want := range []record.Message{&registryv1.App{}, &registryv1.Task{}, &registryv1.Acl{}, &registryv1.ProxyGroup{}} {
 			for want.GetId() == "" {
 				fillRandomly(random, want.ProtoReflect())

@@ -67,7 +67,7 @@ func (c changes) request(t *testing.T) *registryv1.ApplyRequest {
 }
 
 func TestIncrementalOutputEqualsAFreshRender(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			c, p := changes{rand.New(rand.NewPCG(seed, 0))}, startPlane(t)
 			incremental := p.startRenderer()

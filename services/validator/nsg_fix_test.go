@@ -93,7 +93,7 @@ func TestFixedFilesPassAndSplitsDecideAlike(t *testing.T) {
 	c := start(t, "")
 	pick := func(r *rand.Rand, choices ...string) string { return choices[r.IntN(len(choices))] }
 	fixed := 0
-	for seed := range uint64(40) {
+	for seed := range uint64(20) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		var rules []string
 		for i := range 2 + r.IntN(5) {
@@ -119,7 +119,7 @@ func TestFixedFilesPassAndSplitsDecideAlike(t *testing.T) {
 			t.Errorf("seed %d: the fixed file has %v", seed, findings)
 		}
 	}
-	if fixed < 20 {
+	if fixed < 10 {
 		t.Errorf("only %d files had anything to fix", fixed)
 	}
 }

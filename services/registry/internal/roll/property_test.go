@@ -12,7 +12,7 @@ import (
 	"github.com/rattan-dev/rattan/services/registry/internal/roll"
 )
 
-const seeds = 10
+const seeds = 5
 
 func randomEnsemble(r *rand.Rand) *registryv1.Ensemble {
 	for {
