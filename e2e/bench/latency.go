@@ -27,7 +27,7 @@ type series struct {
 }
 
 func (b *bench) latency() {
-	rows := []string{"apps\tchange\tsamples\tp50\tp99\treloads\tp50 against the first row's"}
+	rows := []string{"apps\tchange\tsamples\tp50\tp99\tslowest\treloads\tp50 against the first row's"}
 	var medians []float64
 	curves := map[string][]float64{}
 	for _, apps := range b.sizes {
@@ -42,7 +42,8 @@ func (b *bench) latency() {
 		}
 		medians = append(medians, all[0].percentile(50))
 		for _, s := range all {
-			rows = append(rows, fmt.Sprintf("%d\t%s\t%d\t%s\t%d\t%.1fx", apps, s.name, len(s.times), s.cells(), s.reloads, s.percentile(50)/all[0].percentile(50)))
+			rows = append(rows, fmt.Sprintf("%d\t%s\t%d\t%s\t%.1f ms\t%d\t%.1fx",
+				apps, s.name, len(s.times), s.cells(), s.percentile(100), s.reloads, s.percentile(50)/all[0].percentile(50)))
 		}
 	}
 	b.table("From a change to the first proxied request that shows it", rows...)
