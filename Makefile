@@ -22,11 +22,10 @@ run:
 
 tools: $(TOOLS)/buf $(TOOLS)/golangci-lint $(TOOLS)/grpcurl $(CONSOLE_TOOLS)
 
-# Vetting is left to lint. Tests wait for programs much of the time, so three packages run even on two cores,
-# and e2e, which takes longest, starts first.
+# Vetting is left to lint. The longest package, e2e, starts first.
 test: $(TOOLS)/grpcurl $(CONSOLE_TOOLS)
 	@scripts/require go haproxy zookeeper javac gcc curl nomad consul chromium systemd-analyze python3
-	$(WITH_NODE) $(WITH_RACE) go test -vet=off -tags '$(TAGS)' -p $$(($$(nproc) + 1)) -timeout 30m ./e2e work
+	$(WITH_NODE) $(WITH_RACE) go test -vet=off -tags '$(TAGS)' -timeout 30m ./e2e work
 	$(IN_TOOLS) test ./findingsdoc
 
 # Apart from the rest, since the compiler and its runtime take 700 MB. CI adds it to them, with TAGS=bicep.

@@ -3,6 +3,7 @@ package harness
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -73,12 +74,22 @@ func Attach(t T, binary, ip string) *Cluster {
 	}
 }
 
-// StartCluster starts a cluster, and waits until its control plane is ready.
+// StartCluster starts a cluster, and waits until its control plane is ready and its agent is
+// connected, since "apply --wait" waits for no other.
 func StartCluster(t T, options Options) *Cluster {
-	return startCluster(t, options, func(c *Cluster) {
+	c := startCluster(t, options, func(c *Cluster) {
 		c.HAProxy = WatchHAProxy(t)
 		c.Agent = c.start("agent", "haproxy", "--server", c.Renderer, "--group", "default", "--dir", c.HAProxy.Dir)
 	})
+	Eventually(t, func() error {
+		agents := &rendererv1.ListAgentsResponse{}
+		err := c.REST(http.MethodGet, "/v1/agents", "", agents)
+		if err == nil && len(agents.GetAgents()) == 0 {
+			err = errors.New("no agent is connected")
+		}
+		return err
+	})
+	return c
 }
 
 // StartControlPlane is StartCluster without the agent.

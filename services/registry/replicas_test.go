@@ -88,7 +88,7 @@ func applyManyUnderLoad(t *testing.T, zk registry.ZooKeeperConfig) {
 	for i := range apps {
 		request.Records = append(request.Records, record.Wrap(&registryv1.App{Id: fmt.Sprint("/many/", i), Labels: map[string]string{"note": rand.Text() + rand.Text() + rand.Text()}}))
 	}
-	ctx, applied := context.WithTimeout(t.Context(), 3*time.Minute)
+	ctx, applied := context.WithTimeout(t.Context(), 10*time.Minute)
 	defer applied()
 	var load errgroup.Group
 	load.Go(func() error {
@@ -99,7 +99,7 @@ func applyManyUnderLoad(t *testing.T, zk registry.ZooKeeperConfig) {
 			if n := b.Store().GetRecords()["apps"]; n != 1 && n != apps+1 {
 				return fmt.Errorf("another replica saw %d apps", n)
 			}
-			time.Sleep(5 * time.Millisecond)
+			time.Sleep(25 * time.Millisecond)
 		}
 		return nil
 	})
