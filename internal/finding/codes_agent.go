@@ -5,6 +5,9 @@ const (
 	// AgentFewOpenFiles means that health checks and connections need most of the files that HAProxy
 	// may open, or, as an error, more. It then still runs, but cannot load its config again.
 	AgentFewOpenFiles Code = "AGENT_FEW_OPEN_FILES"
+	// AgentMasterSilent means that HAProxy serves, but its master does not answer. Tasks and routes
+	// still change; what needs a reload is rejected.
+	AgentMasterSilent Code = "AGENT_MASTER_SILENT"
 	// AgentFilesNotWritten means that an agent cannot write its directory. Changes still go live,
 	// but a restart of the program would start from older files.
 	AgentFilesNotWritten Code = "AGENT_FILES_NOT_WRITTEN"

@@ -1,7 +1,7 @@
 // Package haproxy drives one HAProxy from the sections of a group.
 //
-// One goroutine owns all state. It hands the slow work, which is writing files, auditing and
-// resolving names, to others, and gives them copies.
+// One goroutine owns all state. It hands the slow work, which is writing files, auditing, asking
+// the master and resolving names, to others, and gives them copies.
 package haproxy
 
 import (
@@ -67,6 +67,9 @@ type driver struct {
 	worker      *worker
 	oldWorkers  map[int]*oldWorker
 	absentSince time.Time
+	// census is nil unless the master is being asked for its workers.
+	census       chan census
+	masterSilent bool
 	// foreignMaster is the pid of a master that turned out to load some other config.
 	foreignMaster int
 	reloads       *rate.Limiter
@@ -175,6 +178,8 @@ func (d *driver) loop(ctx context.Context) {
 			d.startAudit(ctx)
 		case differences := <-d.audit.result():
 			d.audited(differences)
+		case found := <-d.census:
+			d.counted(ctx, found)
 		case <-poll.C:
 			d.poll(ctx)
 		}
@@ -223,15 +228,7 @@ func (d *driver) poll(ctx context.Context) {
 			d.Log.Debug("cannot trim HAProxy's log", "error", err)
 		}
 	}
-	if d.worker != nil {
-		processes, err := d.master.Processes(ctx)
-		if err == nil && processes.Worker == d.worker.pid {
-			d.noteOldWorkers(processes)
-		} else if ctx.Err() == nil {
-			d.Log.Warn("HAProxy has been stopped or reloaded, and not by the agent")
-			d.forgetWorker()
-		}
-	}
+	d.startCensus(ctx)
 	d.due = d.due || d.worker == nil || d.status.Rejection != "" && d.retry.allows(d.retry.what)
 	if !d.due && d.trusted && d.worker.state != nil {
 		d.sweep(ctx)
@@ -258,6 +255,6 @@ func (d *driver) answer(err error) {
 
 func (d *driver) report() {
 	files := openFiles{limit: d.fileLimit, checks: d.model.checks, connections: haproxycfg.MaxConnections(&d.model.frame)}
-	d.status.Findings = slices.Concat(d.disk.findings, files.findings(), d.portFindings(), d.names.findings())
+	d.status.Findings = slices.Concat(d.disk.findings, files.findings(), d.masterFindings(), d.portFindings(), d.names.findings())
 	d.client.Report(d.status)
 }

@@ -141,6 +141,11 @@ func (d *driver) reload(ctx context.Context, sections *section.Set, reason strin
 	if d.worker.master == d.foreignMaster {
 		return foreign
 	}
+	if d.masterSilent {
+		return errors.New(silentMaster + "; " + silentMasterFix)
+	}
+	// It may fail for this reload alone.
+	d.census = nil
 	kind := d.reloadKind(sections)
 	ctx, span := traceReload(ctx, kind)
 	defer span.End()

@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -14,7 +16,18 @@ const (
 	// ReloadTimeout is the longest that HAProxy may take to load a config.
 	ReloadTimeout = 2 * time.Minute
 	askTimeout    = 5 * time.Second
+
+	// thenQuit follows a relayed command. If that finds its worker exiting, a master that has not been
+	// told to quit may keep the connection until its next reload, and it takes only ten at a time.
+	thenQuit = "; quit"
 )
+
+var errWorkerGone = errors.New("the master cannot reach the worker")
+
+// IsSilence reports whether an error means that something has the socket, and does not answer on it.
+func IsSilence(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, syscall.EAGAIN)
+}
 
 // Master is the path of a master socket.
 type Master string
@@ -31,8 +44,10 @@ func (m Master) ask(ctx context.Context, command string, timeout time.Duration) 
 	if _, err := io.WriteString(conn, command+"\n"); err != nil {
 		return "", err
 	}
-	if err := conn.CloseWrite(); err != nil {
-		return "", err
+	if !strings.HasSuffix(command, thenQuit) {
+		if err := conn.CloseWrite(); err != nil {
+			return "", err
+		}
 	}
 	reply, err := io.ReadAll(conn)
 	if ctx.Err() != nil {
@@ -116,9 +131,17 @@ type relayed struct {
 
 func (r relayed) Do(ctx context.Context, commands []string, line func(int, string)) error {
 	for i, command := range commands {
+		// Nothing can follow a payload. Only the current worker is sent one.
+		if !strings.Contains(command, "\n") {
+			command += thenQuit
+		}
 		reply, err := r.master.ask(ctx, fmt.Sprintf("@!%d %s", r.pid, command), askTimeout)
 		if err != nil {
 			return err
+		}
+		// A worker answers with at least an empty line.
+		if reply == "" || strings.HasSuffix(reply, "Can't connect to the target CLI!\n") || strings.HasPrefix(reply, "Can't find the target PID") {
+			return errWorkerGone
 		}
 		for text := range strings.SplitSeq(reply, "\n") {
 			if text != "" {
