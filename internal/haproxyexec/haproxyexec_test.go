@@ -87,3 +87,21 @@ func TestOutputIsBounded(t *testing.T) {
 		t.Errorf("got %d bytes, %v", len(output), err)
 	}
 }
+
+func TestRemarksHaveTheCauseAndNoLineOfTheConfig(t *testing.T) {
+	for lines, want := range map[string]string{
+		"  http-request set-path %[path,regsub(*,)]\n  http-request set-path %[path,regsub(+,)]\n": "regex '+' is invalid",
+		"  stats auth 'admin:hunter2\n": "unmatched quote",
+	} {
+		output, _ := check(t, "defaults\n  mode http\nfrontend f\n  bind 127.0.0.1:1\n"+lines)
+		alerts := ""
+		for _, remark := range haproxyexec.Remarks(output) {
+			if remark.Alert {
+				alerts += remark.Text + "\n"
+			}
+		}
+		if !strings.Contains(alerts, want) || strings.Contains(alerts, "hunter2") {
+			t.Errorf("alerts = %q, want %q, from:\n%s", alerts, want, output)
+		}
+	}
+}

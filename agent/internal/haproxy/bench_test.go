@@ -47,6 +47,32 @@ func BenchmarkChange(b *testing.B) {
 	}
 }
 
+// BenchmarkRefill reports the slowest of the changes that are made until the spares have been refilled.
+func BenchmarkRefill(b *testing.B) {
+	const apps = 10_000
+	r, at := newRig(b), origin(b, "a")
+	r.cfg.Spares = 100
+	n := 0
+	add := func() {
+		n++
+		r.app(plain(fmt.Sprint("/app", n)), task("t1", at), task("t2", at), task("t3", at))
+	}
+	for range apps {
+		add()
+	}
+	r.start()
+	var slowest time.Duration
+	for b.Loop() {
+		for before := r.live().GetReloads(); r.live().GetReloads() == before; time.Sleep(20 * time.Millisecond) {
+			start := time.Now()
+			add()
+			r.live()
+			slowest = max(slowest, time.Since(start))
+		}
+	}
+	b.ReportMetric(float64(slowest.Milliseconds()), "slowest-ms")
+}
+
 func peakMegabytes(b *testing.B, pid int) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {

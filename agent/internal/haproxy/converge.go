@@ -15,14 +15,8 @@ import (
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 )
 
-const (
-	// maxCommands is where a reload becomes quicker than the runtime API.
-	maxCommands = 10_000
-
-	// A refill holds up changes, so it waits for a lull, though not for ever.
-	refillLull     = time.Second
-	refillPatience = 10 * time.Second
-)
+// maxCommands is where a reload becomes quicker than the runtime API.
+const maxCommands = 10_000
 
 // converge makes the received version live or rejects it. An error means that neither is known.
 func (d *driver) converge(ctx context.Context) error {
@@ -224,27 +218,4 @@ func send(ctx context.Context, w cli.Worker, commands []plan.Command) ([]string,
 		lines[i] = c.Line()
 	}
 	return cli.Replies(ctx, w, lines...)
-}
-
-// refill reloads what is already live, which moves backends out of their spares.
-func (d *driver) refill(ctx context.Context) {
-	if d.worker == nil {
-		return
-	}
-	kind, low := d.worker.state.HalfUsed()
-	if !low || !d.model.bootable {
-		d.refillSince, d.refillRetry = time.Time{}, retry{}
-		return
-	}
-	if d.refillSince.IsZero() {
-		d.refillSince = time.Now()
-	}
-	if time.Since(d.lastDelivery) < refillLull && time.Since(d.refillSince) < refillPatience || !d.refillRetry.allows(section.Digest{}) {
-		return
-	}
-	if err := d.reload(ctx, d.model.good, fmt.Sprintf("half the spare %s backends were used", kind)); err != nil {
-		d.Log.Error("cannot refill the spare backends", "error", err)
-		d.refillRetry.failed(section.Digest{})
-	}
-	d.due = true
 }

@@ -87,11 +87,10 @@ type driver struct {
 	lastDelivery time.Time
 	status       stream.Status
 
-	retry       retry
-	refillRetry retry
-	refillSince time.Time
-	audit       *audit // nil unless one is under way
-	background  sync.WaitGroup
+	retry      retry
+	refill     refill
+	audit      *audit // nil unless one is under way
+	background sync.WaitGroup
 }
 
 // retry spaces out the attempts at one thing. Another thing is tried at once.
@@ -180,6 +179,8 @@ func (d *driver) loop(ctx context.Context) {
 			d.audited(differences)
 		case found := <-d.census:
 			d.counted(ctx, found)
+		case err := <-d.refill.check:
+			d.refillChecked(ctx, err)
 		case <-poll.C:
 			d.poll(ctx)
 		}
@@ -232,7 +233,7 @@ func (d *driver) poll(ctx context.Context) {
 	d.due = d.due || d.worker == nil || d.status.Rejection != "" && d.retry.allows(d.retry.what)
 	if !d.due && d.trusted && d.worker.state != nil {
 		d.sweep(ctx)
-		d.refill(ctx)
+		d.refillSpares(ctx)
 		d.takeUpPorts(ctx)
 	}
 }

@@ -86,27 +86,6 @@ func TestRemovedServersAreDeletedAndSparesReused(t *testing.T) {
 	r.wantReloads(0)
 }
 
-func TestSparesAreRefilledOnceHalfAreUsed(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	r.cfg.Spares = 4
-	r.startWeb()
-	b := origin(t, "b")
-	r.app(plain("/one"), task("t", b))
-	r.app(plain("/two"), task("t", b))
-	if report := r.live(); report.GetSequence() < 2 {
-		t.Fatalf("report = %v", report)
-	}
-	report := r.await("a refill", func(report *rendererv1.Report, _ string) bool { return report.GetReloads() == 1 })
-	if !strings.Contains(report.GetReloadReason(), "half the spare") {
-		t.Errorf("reason = %q", report.GetReloadReason())
-	}
-	if moved := r.admin("show map moved.map"); moved != "" {
-		t.Errorf("still moved: %s", moved)
-	}
-	r.want("two.test", "b")
-}
-
 func TestEveryKindOfAppHasSpares(t *testing.T) {
 	t.Parallel()
 	r := newRig(t).startWeb()

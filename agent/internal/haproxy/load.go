@@ -192,8 +192,10 @@ func (d *driver) loadWithout(ctx context.Context, sections *section.Set, busy la
 	options := d.layoutOptions()
 	options.Busy = busy
 	files := layout.Render(sections, options)
-	if err := d.check(ctx, files); err != nil {
-		return err
+	if !d.refill.loading {
+		if err := d.check(ctx, "check", files); err != nil {
+			return err
+		}
 	}
 	var previous layout.Files
 	if !d.model.bootable {
@@ -219,8 +221,9 @@ func (d *driver) loadWithout(ctx context.Context, sections *section.Set, busy la
 	return errors.Join(err, d.disk.writer.Clear())
 }
 
-func (d *driver) check(ctx context.Context, files layout.Files) error {
-	dir, err := d.disk.writer.Stage(files)
+// check runs "haproxy -c" on a copy of some files. Checks with different names can run at once.
+func (d *driver) check(ctx context.Context, name string, files layout.Files) error {
+	dir, err := layout.Stage(d.Dir, name, files)
 	if err != nil {
 		return err
 	}
@@ -269,13 +272,12 @@ func (d *driver) loadFailure(logged string) error {
 	return fmt.Errorf("HAProxy failed to load the config: %s", alerts(logged))
 }
 
-// alerts picks the errors out of HAProxy's output. It drops their pids, so that the same failure
-// reads the same each time.
+// alerts picks the errors out of HAProxy's output.
 func alerts(output string) string {
 	var found []string
-	for line := range strings.Lines(output) {
-		if _, text, _ := strings.Cut(line, " : "); strings.HasPrefix(line, "[ALERT]") {
-			found = append(found, strings.TrimSpace(text))
+	for _, remark := range haproxyexec.Remarks(output) {
+		if remark.Alert {
+			found = append(found, remark.Text)
 		}
 	}
 	if len(found) == 0 {

@@ -16,7 +16,7 @@ func (d *driver) reloadKind(sections *section.Set) string {
 	switch {
 	case d.ports.takingUp:
 		return telemetry.ReloadConfig
-	case sections != d.model.sections:
+	case d.refill.loading:
 		return telemetry.ReloadSpares
 	case d.worker.state == nil || d.worker.edited:
 		return telemetry.ReloadDrift

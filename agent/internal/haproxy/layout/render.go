@@ -82,11 +82,11 @@ type renderer struct {
 	Options
 	config, notes *bytes.Buffer
 	// frame is the digest of the sections that only a reload can change.
-	frame    section.Digest
-	defaults string
-	demand   demand
-	checks   int
-	whole    bool
+	frame            section.Digest
+	defaults         string
+	demand           demand
+	backends, checks int
+	whole            bool
 }
 
 // Render returns the files of some sections.
@@ -155,6 +155,7 @@ func (r *renderer) framePart(s *typesv1.Section) {
 func (r *renderer) backend(text string, b *haproxyv1.Backend) {
 	kind := plan.KindOf(b)
 	r.demand.add(kind, b)
+	r.backends++
 	usual := plan.NoOptions
 	if servers := b.GetServers(); len(servers) > 0 {
 		usual = plan.OptionsOf(servers[0])

@@ -15,6 +15,8 @@ import (
 const (
 	// idleSpares bounds the pools of kinds that no app has yet.
 	idleSpares = 100
+	// backendsPerSpare makes refills rarer where they take longer.
+	backendsPerSpare = 20
 
 	// Apps can have any number of different settings, so only the most used get pools, and small ones.
 	maxFamilies      = 8
@@ -85,8 +87,8 @@ func (r *renderer) pools(text *strings.Builder) {
 func (r *renderer) poolSize(kind plan.Kind) int {
 	used := r.demand.kinds[kind]
 	switch likely := used > 0 || kind.Balance == "roundrobin"; {
-	case kind.Settings == "" && likely:
-		return r.Spares
+	case kind.Settings == "" && likely && r.Spares > 0:
+		return max(r.Spares, r.backends/backendsPerSpare)
 	case kind.Settings == "":
 		return min(r.Spares, idleSpares)
 	case likely:

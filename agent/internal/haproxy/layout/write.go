@@ -46,7 +46,7 @@ func (w *Writer) Write(files Files) error {
 			changed[name] = file
 		}
 	}
-	staged, err := w.Stage(changed)
+	staged, err := Stage(w.dir, "staged", changed)
 	if err != nil {
 		return err
 	}
@@ -124,9 +124,9 @@ func sumFile(path string) (checksum, error) {
 	return checksum{[sha256.Size]byte(hash.Sum(nil)), info.Mode().Perm()&^secretFileMode == 0}, err
 }
 
-// Stage writes files where HAProxy does not run from, and returns that directory for the caller to remove.
-func (w *Writer) Stage(files Files) (string, error) {
-	dir := filepath.Join(w.dir, stream.TempDir, "staged")
+// Stage writes files to a temporary folder of an agent's directory, and returns its path for the caller to remove.
+func Stage(agentDir, folder string, files Files) (string, error) {
+	dir := filepath.Join(agentDir, stream.TempDir, folder)
 	// In order, so that the same failure reads the same each time.
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		path := filepath.Join(dir, name)

@@ -146,17 +146,18 @@ func (s *State) Home(name string) string {
 	return name
 }
 
-// HalfUsed returns a kind of which at least half the spares are taken, if there is one.
-func (s *State) HalfUsed() (Kind, bool) {
-	used := map[Kind]int{}
+// MostUsed returns the kind with the largest share of its spares taken, and that share.
+func (s *State) MostUsed() (most Kind, share float64) {
+	used := map[Kind]float64{}
 	for spare := range s.tenants {
 		if b := s.Backends[spare]; b != nil && strings.HasPrefix(spare, SparePrefix) {
-			if used[b.Kind]++; 2*used[b.Kind] >= len(s.spares[b.Kind]) {
-				return b.Kind, true
+			used[b.Kind]++
+			if now := used[b.Kind] / float64(len(s.spares[b.Kind])); now > share {
+				most, share = b.Kind, now
 			}
 		}
 	}
-	return Kind{}, false
+	return most, share
 }
 
 // Apply records a command that HAProxy has carried out.

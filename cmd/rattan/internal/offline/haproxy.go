@@ -14,9 +14,6 @@ import (
 	validatorv1 "github.com/rattan-dev/rattan/proto/rattan/validator/v1"
 )
 
-// haproxyRemark matches "[ALERT]    (1632) : config : text", and the indented lines that go on from it.
-var haproxyRemark = regexp.MustCompile(`(?m)^\[(ALERT|WARNING)\]\s+(?:\(\d+\) : )?(?:config ?: )?(.*(?:\n[ \t].*)*)`)
-
 // checkHAProxy has HAProxy judge a whole config. It can run code that the config names, so this
 // is done as the user, never by a server, and for such a config only if the user allows it.
 func checkHAProxy(ctx context.Context, file *validatorv1.File, allowCode bool) (findings []*typesv1.Finding, err error) {
@@ -51,13 +48,13 @@ func checkHAProxy(ctx context.Context, file *validatorv1.File, allowCode bool) (
 
 func haproxyFindings(name, printed string) (findings []*typesv1.Finding) {
 	place := regexp.MustCompile(`(?:parsing )?\[` + regexp.QuoteMeta(name) + `:(\d+)\][ :]*`)
-	for _, remark := range haproxyRemark.FindAllStringSubmatch(printed, -1) {
-		message := strings.Join(strings.Fields(strings.ReplaceAll(remark[2], "\n   |", "")), " ")
+	for _, remark := range haproxyexec.Remarks(printed) {
+		message := remark.Text
 		if strings.HasPrefix(message, "Fatal errors found") || strings.HasPrefix(message, "Error(s) found") {
 			continue
 		}
 		report, line := finding.HAProxyConfigInvalid.Error, int32(0)
-		if remark[1] == "WARNING" {
+		if !remark.Alert {
 			report = finding.HAProxyConfigInvalid.Warning
 		}
 		if match := place.FindStringSubmatch(message); match != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rattan-dev/rattan/internal/bambootmpl"
 	"github.com/rattan-dev/rattan/internal/finding"
+	"github.com/rattan-dev/rattan/internal/haproxyexec"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 )
 
@@ -88,8 +89,7 @@ func (l lines) source(number int) (line int, owner string) {
 }
 
 var (
-	// "[ALERT]    (18795) : config : parsing [haproxy.cfg:12] : "
-	alertStart = regexp.MustCompile(`^\[ALERT\][^(]*\(\d+\) : (?:config ?: )?`)
+	// "parsing [haproxy.cfg:12] : "
 	alertPlace = regexp.MustCompile(`(?i)(?:parsing )?\[[^\[\]]*[a-z/][^\[\]]*:(\d+)\] ?:? ?`)
 	// How other programs name a line: "in /etc/x.conf:12", "line 12".
 	otherPlace = regexp.MustCompile(`(?i)(?:\bline |/[^\s:]+:)(\d+)\b`)
@@ -98,11 +98,10 @@ var (
 // refusal turns a checker's words into faults. Only HAProxy's alerts are trusted to name an app.
 func refusal(output *bambootmpl.Output, words string, scrub *strings.Replacer) (faults []fault) {
 	l := newLines(output)
-	for text := range strings.Lines(words) {
-		start := alertStart.FindString(text)
-		text = strings.TrimSpace(text[len(start):])
+	for _, remark := range haproxyexec.Remarks(words) {
+		text := remark.Text
 		// The first names the line after the last bad one, and the others only sum up.
-		if start == "" || strings.Contains(text, "too many fatal errors") || strings.Contains(text, "found in configuration") {
+		if !remark.Alert || strings.Contains(text, "too many fatal errors") || strings.Contains(text, "found in configuration") {
 			continue
 		}
 		f := fault{code: finding.TemplateOutputRefused}
