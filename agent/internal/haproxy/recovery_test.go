@@ -27,6 +27,8 @@ func (r *rig) killMaster() {
 		r.Fatal(err)
 	}
 	r.eventually("another HAProxy runs", func() bool { return r.processes().Master != before })
+	// From 3.1, the master lists a worker that is still loading.
+	r.admin("show version")
 }
 
 // blockWrites stands in for a full disk, with a file where the agent's temporary folder should be.

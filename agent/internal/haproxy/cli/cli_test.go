@@ -1,6 +1,10 @@
 package cli
 
 import (
+	"context"
+	"net"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -25,6 +29,27 @@ func TestParseProcesses(t *testing.T) {
 	}
 	if _, err := parseProcesses("Unknown command: 'show'\n"); err == nil {
 		t.Error("an admin socket was taken for a master")
+	}
+}
+
+func TestAnUnansweredCommandIsQuotedWithoutItsValue(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "s")
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		if conn, err := listener.Accept(); err == nil {
+			defer conn.Close()
+			_, _ = conn.Read(make([]byte, 1))
+		}
+		cancel()
+	}()
+	_, err = Replies(ctx, Master(socket).Through(7), "add map policies.map key hunter2")
+	if err == nil || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("error = %v", err)
 	}
 }
 

@@ -51,7 +51,7 @@ func (m Master) ask(ctx context.Context, command string, timeout time.Duration) 
 	}
 	reply, err := io.ReadAll(conn)
 	if ctx.Err() != nil {
-		err = fmt.Errorf("no answer to %.80q: %w", command, ctx.Err())
+		err = fmt.Errorf("no answer to %.80q: %w", opening(command), ctx.Err())
 	}
 	return string(reply), err
 }

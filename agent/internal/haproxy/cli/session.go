@@ -4,7 +4,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -18,7 +17,9 @@ const (
 	MaxSocketPath = 95
 	// replyTimeout is the longest that HAProxy may take over one reply.
 	replyTimeout = 30 * time.Second
-	prompt       = "> "
+	// maxBatch is half of HAProxy's buffer. Early releases of 3.2 stop reading once that has been full.
+	maxBatch = 8 << 10
+	prompt   = "> "
 )
 
 // Worker takes runtime commands.
@@ -73,32 +74,38 @@ func Open(ctx context.Context, path string) (*Session, error) {
 // Close ends the session.
 func (s *Session) Close() { _ = s.conn.Close() }
 
-// Do sends commands without waiting for replies in between. After an error the session is closed.
+// Do sends commands in batches, without waiting for replies within one. After an error the session is closed.
 func (s *Session) Do(ctx context.Context, commands []string, line func(int, string)) error {
-	if len(commands) == 0 {
-		return nil
-	}
 	defer context.AfterFunc(ctx, s.Close)()
-	// HAProxy stops reading while its replies are unread, so the two must go on side by side.
-	written := make(chan error, 1)
-	go func() {
-		_, err := s.conn.Write([]byte(strings.Join(commands, "\n") + "\n"))
-		written <- err
-	}()
-	for i := range commands {
-		if err := s.readReply(func(text string) { line(i, text) }); err != nil {
+	sent := 0
+	for i, command := range commands {
+		err := s.conn.SetDeadline(time.Now().Add(replyTimeout))
+		if err == nil && i == sent {
+			var batch []byte
+			for ; sent < len(commands) && (sent == i || len(batch)+len(commands[sent]) < maxBatch); sent++ {
+				batch = append(append(batch, commands[sent]...), '\n')
+			}
+			_, err = s.conn.Write(batch)
+		}
+		if err == nil {
+			err = s.readReply(func(text string) { line(i, text) })
+		}
+		if err != nil {
 			s.Close()
-			return fmt.Errorf("HAProxy did not answer %.80q: %w", commands[i], errors.Join(err, <-written))
+			return fmt.Errorf("HAProxy did not answer %.80q: %w", opening(command), err)
 		}
 	}
-	return <-written
+	return nil
+}
+
+// opening is as much of a command as an error may quote. The value of a map's entry can be a credential.
+func opening(command string) string {
+	words := strings.SplitN(command, " ", 5)
+	return strings.Join(words[:min(len(words), 4)], " ")
 }
 
 // readReply reads up to the next line that starts with a prompt.
 func (s *Session) readReply(line func(string)) error {
-	if err := s.conn.SetReadDeadline(time.Now().Add(replyTimeout)); err != nil {
-		return err
-	}
 	for {
 		text, err := s.in.ReadString('\n')
 		if err != nil {
