@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/btree"
-
 	"github.com/rattan-dev/rattan/internal/routing"
+	"github.com/rattan-dev/rattan/internal/tree"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 )
 
@@ -38,10 +37,10 @@ func Terminates(group *registryv1.ProxyGroup) bool {
 
 // Index is certificates by id and by host. The zero value is empty. Nothing in it depends on the
 // time, so that every replica chooses alike.
-type Index struct{ byID, byHost btree.Map[string, *Entry] }
+type Index struct{ byID, byHost tree.Map[string, *Entry] }
 
 // Copy returns an independent index in constant time.
-func (x *Index) Copy() Index { return Index{byID: *x.byID.Copy(), byHost: *x.byHost.Copy()} }
+func (x *Index) Copy() Index { return Index{byID: tree.Copy(&x.byID), byHost: tree.Copy(&x.byHost)} }
 
 // hostKey sorts a wildcard and the hosts that it covers together.
 func hostKey(host string) string {
@@ -56,9 +55,9 @@ func wildcardOver(host string) string {
 
 // Set stores a record, or deletes the one of that id if c is nil or has no leaf that can be read.
 func (x *Index) Set(id string, c *registryv1.Certificate) {
-	if old, deleted := x.byID.Delete(id); deleted {
+	if old, deleted := tree.Open(&x.byID).Delete(id); deleted {
 		for _, host := range old.Hosts {
-			x.byHost.Delete(hostKey(host) + id)
+			tree.Open(&x.byHost).Delete(hostKey(host) + id)
 		}
 	}
 	block, _ := pem.Decode([]byte(c.GetPem()))
@@ -70,24 +69,28 @@ func (x *Index) Set(id string, c *registryv1.Certificate) {
 		return
 	}
 	e := &Entry{Certificate: c, Leaf: leaf, Hosts: Hosts(leaf)}
-	x.byID.Set(id, e)
+	tree.Open(&x.byID).Set(id, e)
 	for _, host := range e.Hosts {
-		x.byHost.Set(hostKey(host)+id, e)
+		tree.Open(&x.byHost).Set(hostKey(host)+id, e)
 	}
 }
 
 // Get returns an entry, or nil.
+//
+//go:noinline
 func (x *Index) Get(id string) *Entry {
-	e, _ := x.byID.Get(id)
+	e, _ := tree.Open(&x.byID).Get(id)
 	return e
 }
 
 // IDs returns the ids of all entries.
-func (x *Index) IDs() []string { return x.byID.Keys() }
+//
+//go:noinline
+func (x *Index) IDs() []string { return tree.Open(&x.byID).Keys() }
 
 func (x *Index) under(prefix string) iter.Seq2[string, *Entry] {
 	return func(yield func(string, *Entry) bool) {
-		x.byHost.Ascend(prefix, func(key string, e *Entry) bool {
+		tree.Open(&x.byHost).Ascend(prefix, func(key string, e *Entry) bool {
 			rest, ok := strings.CutPrefix(key, prefix)
 			return ok && yield(rest, e)
 		})
@@ -160,7 +163,7 @@ func (x *Index) Default(group *registryv1.ProxyGroup) (chosen *Entry) {
 	if named := x.Get(group.GetDefaultCertificate()); named != nil && named.In(id) {
 		return named
 	}
-	x.byID.Scan(func(_ string, e *Entry) bool {
+	tree.Open(&x.byID).Scan(func(_ string, e *Entry) bool {
 		// One that newer ones have wholly replaced may well have expired.
 		if e.In(id) && (len(e.Hosts) == 0 || slices.ContainsFunc(e.Hosts, func(host string) bool { return x.Holder(id, host, e) == e })) {
 			chosen = e

@@ -5,21 +5,20 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/tidwall/btree"
-
+	"github.com/rattan-dev/rattan/internal/tree"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 )
 
 // Set is the sections of one target, with their digest. The zero value is empty. Sections in a
 // set are shared, and must not be altered.
 type Set struct {
-	byKey  btree.Map[string, *typesv1.Section]
+	byKey  tree.Map[string, *typesv1.Section]
 	digest Digest
 }
 
 // Put adds or replaces a section.
 func (s *Set) Put(section *typesv1.Section) {
-	if old, replaced := s.byKey.Set(section.GetKey(), section); replaced {
+	if old, replaced := tree.Open(&s.byKey).Set(section.GetKey(), section); replaced {
 		s.digest = s.digest.Without(old)
 	}
 	s.digest = s.digest.With(section)
@@ -27,43 +26,54 @@ func (s *Set) Put(section *typesv1.Section) {
 
 // Delete removes a section, if the set has it.
 func (s *Set) Delete(key string) {
-	if old, deleted := s.byKey.Delete(key); deleted {
+	if old, deleted := tree.Open(&s.byKey).Delete(key); deleted {
 		s.digest = s.digest.Without(old)
 	}
 }
 
 // Get returns a section, or nil.
+//
+//go:noinline
 func (s *Set) Get(key string) *typesv1.Section {
-	section, _ := s.byKey.Get(key)
+	section, _ := tree.Open(&s.byKey).Get(key)
 	return section
 }
 
 // Len returns the number of sections.
-func (s *Set) Len() int { return s.byKey.Len() }
+//
+//go:noinline
+func (s *Set) Len() int { return tree.Open(&s.byKey).Len() }
 
 // Digest identifies the set's content.
 func (s *Set) Digest() Digest { return s.digest }
 
 // Copy returns an independent set in constant time. It counts as a write to s, but may run
 // beside reads.
+//
+//go:noinline
 func (s *Set) Copy() *Set {
-	return &Set{byKey: *s.byKey.Copy(), digest: s.digest}
+	return &Set{byKey: tree.Copy(&s.byKey), digest: s.digest}
 }
 
 // All yields the sections in the order of their keys.
 func (s *Set) All() iter.Seq[*typesv1.Section] {
 	return func(yield func(*typesv1.Section) bool) {
-		s.byKey.Scan(func(_ string, section *typesv1.Section) bool { return yield(section) })
+		s.ascend("", func(_ string, section *typesv1.Section) bool { return yield(section) })
 	}
 }
 
 // Under yields, in order, the sections whose keys start with a prefix.
 func (s *Set) Under(prefix string) iter.Seq[*typesv1.Section] {
 	return func(yield func(*typesv1.Section) bool) {
-		s.byKey.Ascend(prefix, func(key string, section *typesv1.Section) bool {
+		s.ascend(prefix, func(key string, section *typesv1.Section) bool {
 			return strings.HasPrefix(key, prefix) && yield(section)
 		})
 	}
+}
+
+//go:noinline
+func (s *Set) ascend(from string, yield func(string, *typesv1.Section) bool) {
+	tree.Open(&s.byKey).Ascend(from, yield)
 }
 
 // Files joins the sections into the text of each file.

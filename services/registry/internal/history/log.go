@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/btree"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/rattan-dev/rattan/internal/tree"
 	archivev1 "github.com/rattan-dev/rattan/proto/rattan/archive/v1"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	"github.com/rattan-dev/rattan/services/registry/internal/store"
@@ -36,7 +36,7 @@ type Log struct{ config, appliedTasks, singleTask shelf }
 // shelf holds the entries of one category.
 type shelf struct {
 	// entries has the encoded parts of each revision's entry.
-	entries        btree.Map[store.Revision, [][]byte]
+	entries        tree.Map[store.Revision, [][]byte]
 	bytes          int
 	droppedThrough store.Revision
 }
@@ -47,15 +47,15 @@ func (l *Log) Copy() Log {
 }
 
 func (s *shelf) copy() shelf {
-	return shelf{entries: *s.entries.Copy(), bytes: s.bytes, droppedThrough: s.droppedThrough}
+	return shelf{entries: tree.Copy(&s.entries), bytes: s.bytes, droppedThrough: s.droppedThrough}
 }
 
 func (s *shelf) set(revision store.Revision, parts [][]byte) {
-	if s.entries.Len() == 0 {
+	if tree.Open(&s.entries).Len() == 0 {
 		// Small nodes, since each revision copies those at both ends.
-		s.entries = *btree.NewMap[store.Revision, [][]byte](4)
+		s.entries = tree.New[store.Revision, [][]byte](4)
 	}
-	s.entries.Set(revision, parts)
+	tree.Open(&s.entries).Set(revision, parts)
 }
 
 func (l *Log) shelf(category Category) *shelf {
@@ -121,7 +121,7 @@ func (l *Log) Take(change store.Change) error {
 	if err := proto.Unmarshal(change.Value, part); err != nil {
 		return fmt.Errorf("decode %s: %w", change.Key, err)
 	}
-	parts, _ := s.entries.Get(revision)
+	parts, _ := tree.Open(&s.entries).Get(revision)
 	if index != len(parts) || index == 0 && part.GetEntry().GetRevision() != int64(revision) {
 		return fmt.Errorf("decode %s: it is not the next part of its entry", change.Key)
 	}
@@ -133,7 +133,7 @@ func (l *Log) Take(change store.Change) error {
 
 // drop forgets an entry, and returns how many parts it had.
 func (s *shelf) drop(revision store.Revision) int {
-	parts, _ := s.entries.Delete(revision)
+	parts, _ := tree.Open(&s.entries).Delete(revision)
 	s.bytes -= totalSize(parts)
 	return len(parts)
 }

@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/rattan-dev/rattan/internal/tree"
 	archivev1 "github.com/rattan-dev/rattan/proto/rattan/archive/v1"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	"github.com/rattan-dev/rattan/services/registry/internal/store"
@@ -31,7 +32,7 @@ type Entry struct {
 func (l *Log) Entries(after store.Revision, categories ...Category) []Entry {
 	var entries []Entry
 	for _, category := range categories {
-		l.shelf(category).entries.Ascend(after+1, func(revision store.Revision, parts [][]byte) bool {
+		tree.Open(&l.shelf(category).entries).Ascend(after+1, func(revision store.Revision, parts [][]byte) bool {
 			entries = append(entries, Entry{Revision: revision, Category: category, parts: parts})
 			return true
 		})
@@ -43,7 +44,7 @@ func (l *Log) Entries(after store.Revision, categories ...Category) []Entry {
 // Entry returns a revision's entry, if there is one.
 func (l *Log) Entry(revision store.Revision) (Entry, bool) {
 	for _, category := range []Category{Config, AppliedTasks, SingleTask} {
-		if parts, ok := l.shelf(category).entries.Get(revision); ok {
+		if parts, ok := tree.Open(&l.shelf(category).entries).Get(revision); ok {
 			return Entry{Revision: revision, Category: category, parts: parts}, true
 		}
 	}
@@ -53,7 +54,7 @@ func (l *Log) Entry(revision store.Revision) (Entry, bool) {
 // ReplacedBy returns the entry of the restore that a revision was lost in, or nil. Such a
 // revision lies between the backup's and the restore's own.
 func (l *Log) ReplacedBy(revision store.Revision) (restore *registryv1.HistoryEntry) {
-	l.config.entries.Ascend(revision+1, func(_ store.Revision, parts [][]byte) bool {
+	tree.Open(&l.config.entries).Ascend(revision+1, func(_ store.Revision, parts [][]byte) bool {
 		next, _ := Entry{parts: parts}.Summary(nil) // Take has decoded it before.
 		if from := next.GetRestoredFrom(); from != nil && from.GetRevision() < int64(revision) {
 			restore = next

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/rattan-dev/rattan/internal/tree"
 	archivev1 "github.com/rattan-dev/rattan/proto/rattan/archive/v1"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	"github.com/rattan-dev/rattan/services/registry/internal/store"
@@ -117,8 +118,9 @@ func (l *Log) Append(entry *registryv1.HistoryEntry, d *Draft) ([]store.Change, 
 	}
 
 	var changes []store.Change
-	for most, mostBytes := room(category); s.entries.Len() > 0 && (s.entries.Len() >= most || s.bytes+size > mostBytes); {
-		s.droppedThrough, _, _ = s.entries.Min()
+	entries := tree.Open(&s.entries)
+	for most, mostBytes := room(category); entries.Len() > 0 && (entries.Len() >= most || s.bytes+size > mostBytes); {
+		s.droppedThrough, _, _ = entries.Min()
 		for index := range s.drop(s.droppedThrough) {
 			changes = append(changes, store.Change{Key: partKey(category, s.droppedThrough, index)})
 		}

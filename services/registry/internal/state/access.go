@@ -16,7 +16,7 @@ type access struct {
 }
 
 func (a *access) copy() access {
-	return access{tokens: *a.tokens.Copy(), revocations: *a.revocations.Copy(), version: a.version}
+	return access{tokens: a.tokens.copy(), revocations: a.revocations.copy(), version: a.version}
 }
 
 // StoredKinds is Kinds with those that only an admin's calls reach, and that no watch sends.

@@ -8,6 +8,7 @@ import (
 	"github.com/rattan-dev/rattan/internal/finding"
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/routing"
+	"github.com/rattan-dev/rattan/internal/tree"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 	"github.com/rattan-dev/rattan/services/registry/internal/labels"
@@ -62,7 +63,7 @@ func (s *State) defaultAcl(group *registryv1.ProxyGroup, app *registryv1.App) (*
 }
 
 func (s *State) fill(group *registryv1.ProxyGroup, app *registryv1.App) (*registryv1.Acl, error) {
-	parsed, ok := s.defaultAcls.Get(group.GetId())
+	parsed, ok := tree.Open(&s.defaultAcls).Get(group.GetId())
 	if !ok {
 		_, err := routing.ParseDefaultAcl(group)
 		return nil, err

@@ -37,7 +37,7 @@ func (s *State) indexUses(acl *registryv1.Acl, present bool) {
 
 func (s *State) usesFrom(prefix string) iter.Seq[Use] {
 	return func(yield func(Use) bool) {
-		s.uses.entries.Ascend(prefix, func(entry string) bool {
+		s.uses.ascend(prefix, func(entry string, _ struct{}) bool {
 			if !strings.HasPrefix(entry, prefix) {
 				return false
 			}

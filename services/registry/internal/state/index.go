@@ -6,11 +6,10 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/tidwall/btree"
-
 	"github.com/rattan-dev/rattan/internal/firewall"
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/routing"
+	"github.com/rattan-dev/rattan/internal/tree"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 )
 
@@ -18,23 +17,28 @@ import (
 const separator = "\x00"
 
 // index relates keys to the ids of records.
-type index struct{ entries btree.Set[string] }
+type index struct{ entries tree.Map[string, struct{}] }
 
-func (x *index) copy() index { return index{entries: *x.entries.Copy()} }
+func (x *index) copy() index { return index{entries: tree.Copy(&x.entries)} }
 
 func (x *index) set(key, id string, present bool) {
 	if present {
-		x.entries.Insert(key + separator + id)
+		tree.Open(&x.entries).Set(key+separator+id, struct{}{})
 	} else {
-		x.entries.Delete(key + separator + id)
+		tree.Open(&x.entries).Delete(key + separator + id)
 	}
+}
+
+//go:noinline
+func (x *index) ascend(from string, yield func(string, struct{}) bool) {
+	tree.Open(&x.entries).Ascend(from, yield)
 }
 
 // lookUp yields, in the order of their ids, the records that an index has under a key.
 func lookUp[M record.Message](x *index, t *table, key string) iter.Seq[M] {
 	prefix := key + separator
 	return func(yield func(M) bool) {
-		x.entries.Ascend(prefix, func(entry string) bool {
+		x.ascend(prefix, func(entry string, _ struct{}) bool {
 			id, ok := strings.CutPrefix(entry, prefix)
 			return ok && yield(get[M](t, id))
 		})
@@ -68,7 +72,7 @@ func (s *State) index(m record.Message, present bool) {
 		if present {
 			change = 1
 		}
-		s.appsBySource.Set(m.GetSource(), s.AppsFrom(m.GetSource())+change)
+		tree.Open(&s.appsBySource).Set(m.GetSource(), s.AppsFrom(m.GetSource())+change)
 		s.indexPorts(m, present)
 	case *registryv1.Task:
 		s.tasksByApp.set(m.GetApp(), m.GetId(), present)
@@ -83,17 +87,17 @@ func (s *State) index(m record.Message, present bool) {
 			s.Certificates.Set(m.GetId(), m)
 		}
 	case *registryv1.Firewall:
-		if s.walls.Delete(m.GetId()); present {
-			s.walls.Set(m.GetId(), firewall.New(m))
+		if tree.Open(&s.walls).Delete(m.GetId()); present {
+			tree.Open(&s.walls).Set(m.GetId(), firewall.New(m))
 		}
 	case *registryv1.Hold:
 		s.holdsByRecord.set(m.GetRecord(), m.GetId(), present)
 	case *registryv1.ProxyGroup:
-		s.defaultAcls.Delete(m.GetId())
+		tree.Open(&s.defaultAcls).Delete(m.GetId())
 		if present && m.GetDefaultAcl() != nil {
 			// Derive reports one that does not parse.
 			if parsed, err := routing.ParseDefaultAcl(m); err == nil {
-				s.defaultAcls.Set(m.GetId(), parsed)
+				tree.Open(&s.defaultAcls).Set(m.GetId(), parsed)
 			}
 		}
 	}

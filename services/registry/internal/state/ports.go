@@ -33,7 +33,7 @@ func (s *State) AppsOnPort(number uint16) iter.Seq[*registryv1.App] {
 func (s *State) TCPApps() iter.Seq[*registryv1.App] {
 	return func(yield func(*registryv1.App) bool) {
 		seen := map[string]bool{}
-		s.tcpPorts.entries.Scan(func(entry string) bool {
+		s.tcpPorts.ascend("", func(entry string, _ struct{}) bool {
 			_, id, _ := strings.Cut(entry, separator)
 			if seen[id] {
 				return true

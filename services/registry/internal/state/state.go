@@ -5,12 +5,11 @@ package state
 import (
 	"iter"
 
-	"github.com/tidwall/btree"
-
 	"github.com/rattan-dev/rattan/internal/certs"
 	"github.com/rattan-dev/rattan/internal/firewall"
 	"github.com/rattan-dev/rattan/internal/record"
 	"github.com/rattan-dev/rattan/internal/routing"
+	"github.com/rattan-dev/rattan/internal/tree"
 	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 	"github.com/rattan-dev/rattan/services/registry/internal/history"
@@ -28,7 +27,7 @@ type State struct {
 
 	ensembles, rolls table
 	firewalls        table
-	walls            btree.Map[string, *firewall.Wall] // by the firewall's id
+	walls            tree.Map[string, *firewall.Wall] // by the firewall's id
 
 	rollouts, baselines table
 
@@ -45,26 +44,21 @@ type State struct {
 	waiters       index // derived ACLs by the slots that they yield
 	tcpPorts      index // apps by the TCP ports that they ask for
 
-	appsBySource btree.Map[string, int]
-	defaultAcls  btree.Map[string, *routing.DefaultAcl]
+	appsBySource tree.Map[string, int]
+	defaultAcls  tree.Map[string, *routing.DefaultAcl]
 }
-
-type table = btree.Map[string, record.Message]
-
-// degree makes nodes a quarter of their usual size, since each revision copies those that it touches.
-const degree = 8
 
 // Copy returns an independent state in constant time. Only one goroutine may copy a state.
 func (s *State) Copy() *State {
 	return &State{
 		Head: s.Head, History: s.History.Copy(), access: s.access.copy(),
-		apps: *s.apps.Copy(), tasks: *s.tasks.Copy(), acls: *s.acls.Copy(), groups: *s.groups.Copy(), holds: *s.holds.Copy(),
-		certificates: *s.certificates.Copy(), Certificates: s.Certificates.Copy(),
-		ensembles: *s.ensembles.Copy(), rolls: *s.rolls.Copy(), rollouts: *s.rollouts.Copy(), baselines: *s.baselines.Copy(),
-		firewalls: *s.firewalls.Copy(), walls: *s.walls.Copy(),
+		apps: s.apps.copy(), tasks: s.tasks.copy(), acls: s.acls.copy(), groups: s.groups.copy(), holds: s.holds.copy(),
+		certificates: s.certificates.copy(), Certificates: s.Certificates.Copy(),
+		ensembles: s.ensembles.copy(), rolls: s.rolls.copy(), rollouts: s.rollouts.copy(), baselines: s.baselines.copy(),
+		firewalls: s.firewalls.copy(), walls: tree.Copy(&s.walls),
 		tasksByApp: s.tasksByApp.copy(), aclsByApp: s.aclsByApp.copy(), holdsByRecord: s.holdsByRecord.copy(),
 		customClaims: s.customClaims.copy(), holders: s.holders.copy(), waiters: s.waiters.copy(), uses: s.uses.copy(),
-		appsBySource: *s.appsBySource.Copy(), defaultAcls: *s.defaultAcls.Copy(),
+		appsBySource: tree.Copy(&s.appsBySource), defaultAcls: tree.Copy(&s.defaultAcls),
 		tcpPorts: s.tcpPorts.copy(),
 	}
 }
@@ -111,22 +105,15 @@ func (s *State) table(kind record.Kind) *table {
 }
 
 // Get returns a record, or nil.
-func (s *State) Get(name record.Name) record.Message {
-	m, _ := s.table(name.Kind).Get(name.ID)
-	return m
-}
+func (s *State) Get(name record.Name) record.Message { return s.table(name.Kind).get(name.ID) }
 
 // Set stores a record under its name, or deletes the one of that name if m is nil.
 func (s *State) Set(name record.Name, m record.Message) {
 	var old record.Message
 	if m == nil {
-		old, _ = s.table(name.Kind).Delete(name.ID)
+		old = s.table(name.Kind).delete(name.ID)
 	} else {
-		t := s.table(name.Kind)
-		if t.Len() == 0 {
-			*t = *btree.NewMap[string, record.Message](degree)
-		}
-		old, _ = t.Set(name.ID, m)
+		old = s.table(name.Kind).set(name.ID, m)
 	}
 	if name.Kind.IsAccess() {
 		s.access.version = new(byte)
@@ -135,7 +122,7 @@ func (s *State) Set(name record.Name, m record.Message) {
 }
 
 // Count returns the number of records of a kind.
-func (s *State) Count(kind record.Kind) int { return s.table(kind).Len() }
+func (s *State) Count(kind record.Kind) int { return s.table(kind).len() }
 
 // Counts returns the number of records of each kind.
 func (s *State) Counts() map[string]int32 {
@@ -181,11 +168,16 @@ func (s *State) Ensembles() iter.Seq[*registryv1.Ensemble] {
 }
 
 // Walls yields all firewalls, ready to judge flows.
-func (s *State) Walls() iter.Seq2[string, *firewall.Wall] { return s.walls.Scan }
+func (s *State) Walls() iter.Seq2[string, *firewall.Wall] { return s.scanWalls }
+
+//go:noinline
+func (s *State) scanWalls(yield func(string, *firewall.Wall) bool) { tree.Open(&s.walls).Scan(yield) }
 
 // Wall returns one of them, or nil.
+//
+//go:noinline
 func (s *State) Wall(id string) *firewall.Wall {
-	wall, _ := s.walls.Get(id)
+	wall, _ := tree.Open(&s.walls).Get(id)
 	return wall
 }
 
@@ -198,22 +190,9 @@ func (s *State) Groups() iter.Seq[*registryv1.ProxyGroup] {
 }
 
 // AppsFrom returns how many apps belong to a source.
+//
+//go:noinline
 func (s *State) AppsFrom(source string) int {
-	n, _ := s.appsBySource.Get(source)
+	n, _ := tree.Open(&s.appsBySource).Get(source)
 	return n
-}
-
-func get[M record.Message](t *table, id string) M {
-	m, _ := t.Get(id)
-	typed, _ := m.(M)
-	return typed
-}
-
-func ascend[M record.Message](t *table, from string) iter.Seq[M] {
-	return func(yield func(M) bool) {
-		t.Ascend(from, func(_ string, m record.Message) bool {
-			typed, _ := m.(M)
-			return yield(typed)
-		})
-	}
 }

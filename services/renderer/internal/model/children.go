@@ -7,9 +7,20 @@ type identified interface {
 	GetId() string
 }
 
-// children are records that point to apps.
-type children[M identified] struct {
-	byID map[string]M
+// children are records that point to apps. It is an interface so that the packages which use a
+// Model do not compile the methods of the B-tree again.
+type children[M identified] interface {
+	// set stores a record, or deletes it if m is nil, and returns the apps of the old and the new.
+	set(id string, m M) (apps []string)
+	// of returns the records that point to an app, by id.
+	of(app string) []M
+	// all returns the records by their ids, in a map that must not be altered.
+	all() map[string]M
+}
+
+type childTree[M identified] struct {
+	appsOf func(M) []string
+	byID   map[string]M
 	// byApp is one tree, since a map for each app takes several times the memory.
 	byApp *btree.BTreeG[child[M]]
 }
@@ -23,14 +34,16 @@ func (c child[M]) before(other child[M]) bool {
 	return c.app < other.app || c.app == other.app && c.record.GetId() < other.record.GetId()
 }
 
-// set stores a record, or deletes it if m is nil, and returns the apps of the old and the new.
-func (c *children[M]) set(id string, m M, appsOf func(M) []string) (apps []string) {
-	if c.byID == nil {
-		c.byID, c.byApp = map[string]M{}, btree.NewBTreeGOptions(child[M].before, btree.Options{NoLocks: true})
-	}
+func newChildren[M identified](appsOf func(M) []string) children[M] {
+	return &childTree[M]{appsOf: appsOf, byID: map[string]M{}, byApp: btree.NewBTreeGOptions(child[M].before, btree.Options{NoLocks: true})}
+}
+
+func (c *childTree[M]) all() map[string]M { return c.byID }
+
+func (c *childTree[M]) set(id string, m M) (apps []string) {
 	if old, ok := c.byID[id]; ok {
 		delete(c.byID, id)
-		apps = appsOf(old)
+		apps = c.appsOf(old)
 		for _, app := range apps {
 			c.byApp.Delete(child[M]{app, old})
 		}
@@ -40,22 +53,19 @@ func (c *children[M]) set(id string, m M, appsOf func(M) []string) (apps []strin
 		return apps
 	}
 	c.byID[id] = m
-	for _, app := range appsOf(m) {
+	for _, app := range c.appsOf(m) {
 		c.byApp.Set(child[M]{app, m})
 		apps = append(apps, app)
 	}
 	return apps
 }
 
-// of returns the records that point to an app, by id.
-func (c *children[M]) of(app string) (records []M) {
-	if c.byApp != nil {
-		c.byApp.Ascend(child[M]{app: app}, func(found child[M]) bool {
-			if found.app == app {
-				records = append(records, found.record)
-			}
-			return found.app == app
-		})
-	}
+func (c *childTree[M]) of(app string) (records []M) {
+	c.byApp.Ascend(child[M]{app: app}, func(found child[M]) bool {
+		if found.app == app {
+			records = append(records, found.record)
+		}
+		return found.app == app
+	})
 	return records
 }

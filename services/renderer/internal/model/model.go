@@ -31,9 +31,12 @@ func appOfTask(task *registryv1.Task) []string { return []string{task.GetApp()} 
 
 func (m *Model) app(id string) *registryv1.App { return m.apps[id] }
 
-// New returns a model with no records.
+// New returns a model with no records. Inlined, it would have its callers compile the B-trees.
+//
+//go:noinline
 func New() *Model {
 	return &Model{
+		tasks: newChildren(appOfTask), acls: newChildren(routing.Apps),
 		groups: map[string]*registryv1.ProxyGroup{}, apps: map[string]*registryv1.App{},
 		dirty: map[record.Name]bool{}, rendered: map[string]map[record.Name][]string{},
 		rolls: map[string]*registryv1.Roll{}, memberFiles: map[string][]string{}, shared: map[string]*sharing{},
@@ -60,13 +63,13 @@ func (m *Model) Set(name record.Name, r record.Message) {
 		}
 	case record.Tasks:
 		task, _ := r.(*registryv1.Task)
-		for _, app := range m.tasks.set(name.ID, task, appOfTask) {
+		for _, app := range m.tasks.set(name.ID, task) {
 			m.dirty[record.Apps.Name(app)] = true
 		}
 	case record.Acls:
 		acl, _ := r.(*registryv1.Acl)
 		m.dirty[name] = true
-		for _, app := range m.acls.set(name.ID, acl, routing.Apps) {
+		for _, app := range m.acls.set(name.ID, acl) {
 			if len(m.apps[app].GetPorts()) > 1 || len(routing.TCPServices(m.apps[app])) > 0 {
 				m.dirty[record.Apps.Name(app)] = true
 			}
@@ -92,7 +95,7 @@ func (m *Model) Clear() {
 	}
 	m.certificates = certificates{}
 	m.groups, m.apps = map[string]*registryv1.ProxyGroup{}, map[string]*registryv1.App{}
-	m.tasks, m.acls = children[*registryv1.Task]{}, children[*registryv1.Acl]{}
+	m.tasks, m.acls = newChildren(appOfTask), newChildren(routing.Apps)
 }
 
 // forgetMetadata drops what no section depends on, and what is most of a record's memory.

@@ -83,7 +83,7 @@ func (m *Model) everything(group record.Name) []record.Name {
 	for id := range m.apps {
 		names[record.Apps.Name(id)] = true
 	}
-	for id := range m.acls.byID {
+	for id := range m.acls.all() {
 		names[record.Acls.Name(id)] = true
 	}
 	for _, id := range append(m.certificates.IDs(), defaultID) {
@@ -134,7 +134,7 @@ func (m *Model) sections(group *registryv1.ProxyGroup, name record.Name) (sectio
 			}
 		}
 	case record.Acls:
-		if acl := m.acls.byID[name.ID]; acl != nil {
+		if acl := m.acls.all()[name.ID]; acl != nil {
 			for _, listener := range routing.ListenersOf(group, acl, m.app) {
 				sections = append(sections, haproxycfg.AclRoutes(acl, m.app, listener)...)
 			}
