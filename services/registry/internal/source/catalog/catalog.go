@@ -56,8 +56,9 @@ type Session interface {
 	// changed. It returns only with an error, once its goroutines have stopped.
 	Watch(ctx context.Context) error
 	// Read reads one service, and is called only after Listed. ErrDenied and ErrUnreadable concern
-	// that service alone; any other error ends the session.
-	Read(ctx context.Context, name Name) (Service, error)
+	// that service alone; any other error ends the session. wasDenied says that the last read of a
+	// service which is still followed ended in ErrDenied.
+	Read(ctx context.Context, name Name, wasDenied bool) (Service, error)
 }
 
 // Changes collects the services that are to be read again. Nobody who adds to it waits.

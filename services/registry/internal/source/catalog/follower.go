@@ -154,8 +154,9 @@ func (f *follower) read(ctx context.Context, names []Name) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(MaxReads)
 	for i, name := range names {
+		wasDenied := f.known[name] != nil && errors.Is(f.known[name].refusal, ErrDenied)
 		group.Go(func() (err error) {
-			if results[i].service, err = f.session.Read(ctx, name); errors.Is(err, ErrDenied) || errors.Is(err, ErrUnreadable) {
+			if results[i].service, err = f.session.Read(ctx, name, wasDenied); errors.Is(err, ErrDenied) || errors.Is(err, ErrUnreadable) {
 				results[i].refusal, err = err, nil
 			}
 			return err

@@ -23,20 +23,15 @@ const (
 	aliveCheck = "serfHealth"
 )
 
-func (s *session) Read(ctx context.Context, name catalog.Name) (catalog.Service, error) {
+func (s *session) Read(ctx context.Context, name catalog.Name, wasDenied bool) (catalog.Service, error) {
 	n := s.namespaces[name.Namespace]
 	if n == nil {
 		return catalog.Service{}, nil // stored while other namespaces were followed
 	}
 	entries, filtered, err := n.readEntries(ctx, name.Service)
 	if err == nil && len(entries) == 0 {
-		entries, err = n.confirmGone(ctx, name.Service)
+		entries, err = n.confirmGone(ctx, name.Service, wasDenied)
 	}
-	n.mu.Lock()
-	if delete(n.denied, name.Service); errors.Is(err, catalog.ErrDenied) {
-		n.denied[name.Service] = true
-	}
-	n.mu.Unlock()
 	if err != nil {
 		return catalog.Service{}, err
 	}
@@ -84,11 +79,11 @@ func (n *namespace) readEntries(ctx context.Context, service string) (entries []
 
 // confirmGone is for a service in which a read found nothing, as it also does when the token may
 // not see the service or its nodes. It returns the instances if the service has just come back.
-func (n *namespace) confirmGone(ctx context.Context, service string) ([]*api.ServiceEntry, error) {
+func (n *namespace) confirmGone(ctx context.Context, service string, wasDenied bool) ([]*api.ServiceEntry, error) {
 	if err := n.mayRead(ctx, service); err != nil {
 		return nil, err
 	}
-	listed, err := n.isListed(ctx, service)
+	listed, err := n.isListed(ctx, service, wasDenied)
 	if err != nil {
 		return nil, err
 	}
@@ -101,12 +96,12 @@ func (n *namespace) confirmGone(ctx context.Context, service string) ([]*api.Ser
 }
 
 // isListed trusts the watched list only where that lacks a service which the token could see.
-func (n *namespace) isListed(ctx context.Context, service string) (bool, error) {
+// No list ends when the token's rights change.
+func (n *namespace) isListed(ctx context.Context, service string, wasDenied bool) (bool, error) {
 	n.mu.Lock()
 	_, listed := n.tags[service]
-	doubtful := listed || n.denied[service]
 	n.mu.Unlock()
-	if !doubtful {
+	if !listed && !wasDenied {
 		return false, nil
 	}
 	services, _, err := n.client.Catalog().Services(n.options(ctx))

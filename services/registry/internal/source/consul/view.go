@@ -25,8 +25,6 @@ type view struct {
 	nodesOf   map[string][]string
 	// readAt has the index of each service's last read.
 	readAt map[string]uint64
-	// denied has the services whose last read was denied. No list ends when the token's rights change.
-	denied map[string]bool
 	// nodeChanges counts the changes of nodes and their checks, and changedAt has each node's last.
 	nodeChanges int
 	changedAt   map[string]int
@@ -61,7 +59,7 @@ func (v *view) now() moment { return moment{v.nodeChanges, v.lists, v.searched} 
 func newView() view {
 	return view{
 		failing: map[checkList]map[checkKey]check{}, instances: map[string]map[string]registrations{},
-		nodesOf: map[string][]string{}, readAt: map[string]uint64{}, denied: map[string]bool{}, changedAt: map[string]int{},
+		nodesOf: map[string][]string{}, readAt: map[string]uint64{}, changedAt: map[string]int{},
 	}
 }
 

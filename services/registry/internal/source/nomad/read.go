@@ -11,7 +11,7 @@ import (
 	"github.com/rattan-dev/rattan/services/registry/internal/source/catalog"
 )
 
-func (s *session) Read(ctx context.Context, name catalog.Name) (catalog.Service, error) {
+func (s *session) Read(ctx context.Context, name catalog.Name, _ bool) (catalog.Service, error) {
 	if !s.follows(name.Namespace) {
 		return catalog.Service{}, nil // stored while other namespaces were followed
 	}
