@@ -26,6 +26,8 @@ type allocations struct {
 	byID map[string]*allocation
 	// waiting holds the running allocations that have services, and whose checks are not known to pass.
 	waiting map[string]bool
+	// unheard has, for each service, the allocations in its last read that no event or list had told of.
+	unheard map[catalog.Name]map[string]bool
 }
 
 type allocation struct {
@@ -50,7 +52,10 @@ type results struct {
 }
 
 func newAllocations(changes *catalog.Changes, last *session) *allocations {
-	a := &allocations{changes: changes, unread: make(chan struct{}, 1), earlier: map[string]results{}, byID: map[string]*allocation{}, waiting: map[string]bool{}}
+	a := &allocations{
+		changes: changes, unread: make(chan struct{}, 1), earlier: map[string]results{},
+		byID: map[string]*allocation{}, waiting: map[string]bool{}, unheard: map[catalog.Name]map[string]bool{},
+	}
 	if last != nil {
 		if len(last.allocations.byID) == 0 {
 			a.earlier = last.allocations.earlier
@@ -169,6 +174,28 @@ func (a *allocations) stateFor(id string, name catalog.Name) (state registryv1.T
 	return registryv1.Task_STATE_STARTING, alloc.checks.failed
 }
 
+// setRegistered takes a read of a service, which lets go of the made-up allocations that it no longer has.
+func (a *allocations) setRegistered(name catalog.Name, registrations []*api.ServiceRegistration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	unheard := map[string]bool{}
+	for _, r := range registrations {
+		if a.get(r.AllocID).madeUp() {
+			unheard[r.AllocID] = true
+		}
+	}
+	for id := range a.unheard[name] {
+		if alloc := a.byID[id]; alloc != nil && alloc.madeUp() && !unheard[id] {
+			alloc.services = slices.DeleteFunc(alloc.services, func(other catalog.Name) bool { return other == name })
+		}
+	}
+	if a.unheard[name] = unheard; len(unheard) == 0 {
+		delete(a.unheard, name)
+	}
+}
+
+func (alloc *allocation) madeUp() bool { return alloc.index == 0 }
+
 func (r results) passing() bool {
 	for _, state := range r.states {
 		if state != registryv1.Task_STATE_RUNNING {
@@ -217,10 +244,12 @@ func (a *allocations) checkedIDs() (ids []string) {
 }
 
 // forgetEnded drops the allocations that stopped long enough ago for no older event to follow.
+// One that is made up stays while a service has it, so that a late event still reaches that service.
 func (a *allocations) forgetEnded(age time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	maps.DeleteFunc(a.byID, func(_ string, alloc *allocation) bool {
-		return alloc.state == registryv1.Task_STATE_STOPPING && alloc.index > 0 && time.Since(alloc.seen) > age
+		awaited := alloc.madeUp() && len(alloc.services) > 0
+		return alloc.state == registryv1.Task_STATE_STOPPING && !awaited && time.Since(alloc.seen) > age
 	})
 }

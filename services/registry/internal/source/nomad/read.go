@@ -49,5 +49,6 @@ func (s *session) Read(ctx context.Context, name catalog.Name, _ bool) (catalog.
 				"see that Nomad's servers can reach its client: nomad alloc checks "+r.AllocID))
 		}
 	}
+	s.allocations.setRegistered(name, registrations)
 	return service, nil
 }
