@@ -8,7 +8,7 @@ import (
 // Lifted names the fields by which a policy keeps out clients that its replacement lets in.
 // Any users stand in for others, since hashes cannot be compared.
 func Lifted(policy, replacement *registryv1.Policy) (fields []string) {
-	if was, now := policy.GetAllowSources(), replacement.GetAllowSources(); len(was) > 0 && (len(now) == 0 || !addresses(was).Covers(addresses(now))) {
+	if was := policy.GetAllowSources(); len(was) > 0 && !admitted(was).Covers(admitted(replacement.GetAllowSources())) {
 		fields = append(fields, "allowSources")
 	}
 	if policy.GetBasicAuth() != nil && replacement.GetBasicAuth() == nil {
@@ -17,8 +17,12 @@ func Lifted(policy, replacement *registryv1.Policy) (fields []string) {
 	return fields
 }
 
-// addresses leaves out a range that is invalid, which lets nobody in.
-func addresses(ranges []string) reach.Set {
+// admitted returns the addresses that some allowSources let in: all if there are none, and none
+// for a range that is invalid.
+func admitted(ranges []string) reach.Set {
+	if len(ranges) == 0 {
+		return reach.Union(reach.IPv4(), reach.IPv6())
+	}
 	var sets []reach.Set
 	for _, text := range ranges {
 		if allowed, err := ParseRange(text); err == nil {

@@ -45,6 +45,21 @@ func TestACustomAclThatLiftsARestrictionIsAFinding(t *testing.T) {
 	}
 }
 
+func TestADefaultAclThatAdmitsEveryoneHasNothingToLift(t *testing.T) {
+	t.Parallel()
+	f := start(t, defaultGroup, shop, aclWithPolicy(""))
+	for sources, want := range map[string]string{
+		`0.0.0.0/0, "::/0"`:              "",
+		`0.0.0.0/1, 128.0.0.0/1, "::/0"`: "",
+		// Each keeps out the other family.
+		`0.0.0.0/0`: "DEFAULT_ACL_REPLACED",
+		`"::/0"`:    "DEFAULT_ACL_REPLACED",
+	} {
+		f.Put(groupWithPolicy(`allowSources: [` + sources + `]`))
+		equal(t, sources, strings.Join(registrytest.Codes(f.Acl("api").GetStatus().GetFindings()), " "), want)
+	}
+}
+
 func TestALiftedRestrictionFollowsTheGroupsThatUseTheAcl(t *testing.T) {
 	t.Parallel()
 	f := start(t, defaultGroup, shop, `{kind: ProxyGroup, id: outer, listeners: [{name: http, bind: ":81"}]}`, aclWithPolicy(""),
