@@ -81,14 +81,7 @@ func StartCluster(t T, options Options) *Cluster {
 		c.HAProxy = WatchHAProxy(t)
 		c.Agent = c.start("agent", "haproxy", "--server", c.Renderer, "--group", "default", "--dir", c.HAProxy.Dir)
 	})
-	Eventually(t, func() error {
-		agents := &rendererv1.ListAgentsResponse{}
-		err := c.REST(http.MethodGet, "/v1/agents", "", agents)
-		if err == nil && len(agents.GetAgents()) == 0 {
-			err = errors.New("no agent is connected")
-		}
-		return err
-	})
+	c.AwaitAgent()
 	return c
 }
 
@@ -132,6 +125,27 @@ func (c *Cluster) Server(role string) *Process {
 func (c *Cluster) AwaitReady() {
 	c.t.Helper()
 	Eventually(c.t, func() error { return c.REST(http.MethodGet, "/readyz", "", nil) })
+}
+
+// AwaitAgent waits until the API lists an agent in one of some states, or in any if none is given.
+func (c *Cluster) AwaitAgent(states ...rendererv1.Agent_State) (found *rendererv1.Agent) {
+	c.t.Helper()
+	Eventually(c.t, func() error {
+		list := &rendererv1.ListAgentsResponse{}
+		if err := c.REST(http.MethodGet, "/v1/agents", "", list); err != nil {
+			return err
+		}
+		for _, found = range list.GetAgents() {
+			if len(states) == 0 || slices.Contains(states, found.GetState()) {
+				return nil
+			}
+		}
+		if len(list.GetAgents()) == 0 {
+			return errors.New("no agent is connected")
+		}
+		return fmt.Errorf("no agent is in %v: %v", states, list)
+	})
+	return found
 }
 
 // AwaitLive waits until the agent runs the registry's newest revision.
