@@ -79,6 +79,15 @@ func (c Client) Store() *registryv1.Store {
 	return Must(c.GetStore(c.tb.Context(), &registryv1.GetStoreRequest{}))(c.tb)
 }
 
+// AwaitStore waits until the registry has read its store, and serves.
+func (c Client) AwaitStore() {
+	c.tb.Helper()
+	Eventually(c.tb, "the store", func() bool {
+		_, err := c.GetStore(c.tb.Context(), &registryv1.GetStoreRequest{})
+		return err == nil
+	})
+}
+
 // Revision returns the store's newest revision.
 func (c Client) Revision() int64 {
 	c.tb.Helper()

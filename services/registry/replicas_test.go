@@ -28,16 +28,8 @@ import (
 // replicaOf starts a registry on a store in ZooKeeper, and waits until it serves.
 func replicaOf(t *testing.T, zk registry.ZooKeeperConfig, marathon *registry.MarathonConfig) *fixture {
 	f := startWith(t, registry.Config{ZooKeeper: &zk, Marathon: marathon})
-	f.awaitStore()
+	f.AwaitStore()
 	return f
-}
-
-func (f *fixture) awaitStore() {
-	f.tb.Helper()
-	registrytest.Eventually(f.tb, "the store", func() bool {
-		_, err := f.GetStore(f.tb.Context(), &registryv1.GetStoreRequest{})
-		return err == nil
-	})
 }
 
 func TestReplicasOnZooKeeper(t *testing.T) {
@@ -194,7 +186,7 @@ func moveBetweenStores(t *testing.T, zk registry.ZooKeeperConfig) {
 	equal(t, "of", next.GetPosition(), restored)
 
 	b.restart()
-	b.awaitStore()
+	b.AwaitStore()
 	b.Put(blog)
 	back := startWith(t, registry.Config{})
 	back.restore(a.backup())
@@ -222,6 +214,6 @@ func failWithoutZooKeeper(t *testing.T, zk registry.ZooKeeperConfig) {
 		}
 	}
 	heal()
-	f.awaitStore()
+	f.AwaitStore()
 	equal(t, "revision", f.Put(blog).GetRevision(), 2)
 }

@@ -62,7 +62,7 @@ func (c catalogs) takeOver(t *testing.T) {
 	toConsul.Fail(http.NotFound)
 	toNomad.Fail(http.NotFound)
 	second := replica(zk.Address, 40*time.Second, toConsul.URL, toNomad.URL)
-	second.awaitStore()
+	second.AwaitStore()
 	second.Put(defaultGroup)
 	routes, changes := second.aclIDs(), second.watch(t, nil)
 	equal(t, "routes", len(routes), 6)
@@ -86,7 +86,7 @@ func (c catalogs) takeOver(t *testing.T) {
 	second.awaitRunning("/c-new", "/c-stays", "/n-grows", "/n-grows", "/n-new", "/n-stays")
 
 	heal()
-	first.awaitStore()
+	first.AwaitStore()
 	register("c-last", api.HealthPassing)
 	first.awaitRunning("/c-last", "/c-new", "/c-stays", "/n-grows", "/n-grows", "/n-new", "/n-stays")
 	var written []string

@@ -29,16 +29,8 @@ func startMachine(t *testing.T, zk string, session time.Duration) *machine {
 	conn, stop := servingtest.Start(t, registrytest.Must(registry.New(config, validatorConn))(t))
 	p := &plane{Client: registrytest.NewClient(t, conn), t: t, registry: &link{ClientConnInterface: conn}, validator: &link{ClientConnInterface: validatorConn}}
 	m := &machine{plane: p, renderer: p.startRenderer(), stopRegistry: stop}
-	m.awaitStore()
+	m.AwaitStore()
 	return m
-}
-
-func (m *machine) awaitStore() {
-	m.t.Helper()
-	registrytest.Eventually(m.t, "the store", func() bool {
-		_, err := m.GetStore(m.t.Context(), &registryv1.GetStoreRequest{})
-		return err == nil
-	})
 }
 
 func TestARolloutOutlastsTheReplicasThatDriveIt(t *testing.T) {
@@ -67,7 +59,7 @@ func TestARolloutOutlastsTheReplicasThatDriveIt(t *testing.T) {
 	canary.connect(second.renderer, "a")
 	contains(t, second.awaitRollout(registryv1.RolloutProgress_STATE_STOPPED, "a").GetMessage(), "no such luck")
 	heal()
-	first.awaitStore()
+	first.AwaitStore()
 	first.renderer.stop()
 	first.stopRegistry()
 
