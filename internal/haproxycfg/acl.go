@@ -33,7 +33,7 @@ func AclRoutes(acl *registryv1.Acl, lookup routing.AppLookup, listener string) [
 	sections := make([]*typesv1.Section, len(routes))
 	value := func(routing.Route) string { return backend }
 	if !routing.IsPlain(acl) {
-		action := actionOf(acl, lookup)
+		action, _ := actionOf(acl, lookup)
 		value = func(route routing.Route) string { return action.on(route, acl.GetPolicy()).String() }
 	}
 	for i, route := range routes {

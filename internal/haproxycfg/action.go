@@ -102,16 +102,16 @@ func (a Action) Policies() []string {
 // closed is the action that answers 503.
 func closed() Action { return Action{markField: actionMark, targetsField: noBackend} }
 
-// actionOf returns all of an ACL's action that is the same on each of its routes. A policy that
-// cannot be carried out closes them.
-func actionOf(acl *registryv1.Acl, lookup routing.AppLookup) Action {
+// actionOf returns all of an ACL's action that is the same on each of its routes, and the
+// changes to headers that it refers to. A policy that cannot be carried out closes the routes.
+func actionOf(acl *registryv1.Acl, lookup routing.AppLookup) (Action, []headerEntry) {
 	if len(routing.CheckPolicy(acl)) > 0 {
-		return closed()
+		return closed(), nil
 	}
-	policy := acl.GetPolicy()
-	a := Action{
-		markField: actionMark, targetsField: targets(acl, lookup), sourcesField: sourcesKey(policy),
-		requestField: headersKey(acl, requests, policy.GetRequestHeaders()), responseField: headersKey(acl, responses, policy.GetResponseHeaders()),
+	policy, headers := acl.GetPolicy(), headerEntries(acl)
+	a := Action{markField: actionMark, targetsField: targets(acl, lookup), sourcesField: sourcesKey(policy)}
+	for _, e := range headers {
+		a[e.field] = e.key
 	}
 	if acl.GetSplitByClient() {
 		a[byClientField] = "by-client"
@@ -132,7 +132,7 @@ func actionOf(acl *registryv1.Acl, lookup routing.AppLookup) Action {
 	if hsts := policy.GetHsts(); hsts != nil {
 		a[hstsField] = routing.Escape(hstsValue(hsts))
 	}
-	return a
+	return a, headers
 }
 
 // on adds what depends on the route.

@@ -81,7 +81,8 @@ func PolicyParts(acl *registryv1.Acl, lookup routing.AppLookup, listeners []stri
 	if routing.IsPlain(acl) || len(listeners) == 0 {
 		return nil, nil
 	}
-	policy, name, action := acl.GetPolicy(), record.NameOf(acl).String(), actionOf(acl, lookup)
+	policy, name := acl.GetPolicy(), record.NameOf(acl).String()
+	action, entries := actionOf(acl, lookup)
 	if route := routing.Routes(acl)[0]; route.Expression != "" {
 		value := action.on(route, policy).String()
 		own = append(own, entrySection(PolicyMap, name, &haproxyv1.MapEntry{Key: ruleKey(acl), Value: value}))
@@ -92,7 +93,7 @@ func PolicyParts(acl *registryv1.Acl, lookup routing.AppLookup, listeners []stri
 	}
 	if action != closed() {
 		var headers []*typesv1.Section
-		headers, shared = headerParts(acl, listeners)
+		headers, shared = headerParts(acl, entries, listeners)
 		own = slices.Concat(own, users(acl), headers)
 	}
 	for _, s := range own {

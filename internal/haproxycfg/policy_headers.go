@@ -26,51 +26,62 @@ func headerList(changes *registryv1.HeaderChanges) string {
 	return list
 }
 
-// headersKey returns the key of an ACL's changes in one direction, or "" where there are none.
-func headersKey(acl *registryv1.Acl, direction string, changes *registryv1.HeaderChanges) string {
-	if proto.Size(changes) == 0 {
-		return ""
-	}
-	shown := routing.ShownHeaders(changes)
-	if shown == changes {
-		return headersPrefix + digest(headerList(changes)) + "/"
-	}
-	// Viewers see keys, and could try guesses against a digest of the credential. The apps count, so
-	// that a credential which comes with another app never reaches the one before.
-	return secretPrefix + digest(append([]string{acl.GetId(), direction, headerList(shown)}, routing.Apps(acl)...)...) + "/"
+// headerEntry is an ACL's changes in one direction.
+type headerEntry struct {
+	direction
+	key string
+	// shown is their headerList, with a mask for each credential.
+	shown string
 }
 
-func secretHeaders(acl *registryv1.Acl, key string, changes *registryv1.HeaderChanges) *typesv1.Section {
+// headerEntries leaves out a direction that has no changes.
+func headerEntries(acl *registryv1.Acl) (entries []headerEntry) {
+	for _, d := range directions() {
+		changes := d.changes(acl.GetPolicy())
+		if proto.Size(changes) == 0 {
+			continue
+		}
+		shown := routing.ShownHeaders(changes)
+		e := headerEntry{direction: d, shown: headerList(shown)}
+		if shown == changes {
+			e.key = headersPrefix + digest(e.shown) + "/"
+		} else {
+			// Viewers see keys, and could try guesses against a digest of the credential. The apps count, so
+			// that a credential which comes with another app never reaches the one before.
+			e.key = secretPrefix + digest(append([]string{acl.GetId(), d.name, e.shown}, routing.Apps(acl)...)...) + "/"
+		}
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+func secretHeaders(acl *registryv1.Acl, e headerEntry, list string) *typesv1.Section {
 	name := record.NameOf(acl).String()
-	shown := strings.ReplaceAll(headerList(routing.ShownHeaders(changes)), routing.Escape(routing.Mask), routing.Mask)
-	s := entrySection(PolicyMap, name, &haproxyv1.MapEntry{Key: key, Value: headerList(changes)})
-	s.MaskedText = entrySection(PolicyMap, name, &haproxyv1.MapEntry{Key: key, Value: shown}).GetText()
+	shown := strings.ReplaceAll(e.shown, routing.Escape(routing.Mask), routing.Mask)
+	s := entrySection(PolicyMap, name, &haproxyv1.MapEntry{Key: e.key, Value: list})
+	s.MaskedText = entrySection(PolicyMap, name, &haproxyv1.MapEntry{Key: e.key, Value: shown}).GetText()
 	return s
 }
 
-func headerParts(acl *registryv1.Acl, listeners []string) (own []*typesv1.Section, shared []Shared) {
+func headerParts(acl *registryv1.Acl, entries []headerEntry, listeners []string) (own []*typesv1.Section, shared []Shared) {
 	policy := acl.GetPolicy()
 	growth := len(policy.GetRewrite().GetTo()) + len(policy.GetRewrite().GetFrom())
-	for _, d := range directions() {
-		changes := d.changes(policy)
-		key := headersKey(acl, d.name, changes)
-		if key == "" {
-			continue
-		}
-		list := headerList(changes)
-		growth += len(list)
-		if IsSecretEntry(PolicyMap, key) {
-			own = append(own, secretHeaders(acl, key, changes))
+	for _, e := range entries {
+		changes, list := e.changes(policy), e.shown
+		if IsSecretEntry(PolicyMap, e.key) {
+			list = headerList(changes)
+			own = append(own, secretHeaders(acl, e, list))
 		} else {
-			shared = append(shared, sharedEntry(key, list))
+			shared = append(shared, sharedEntry(e.key, list))
 		}
+		growth += len(list)
 		for name := range routing.HeaderValues(changes) {
-			if slices.Contains(d.usual, name) {
+			if slices.Contains(e.usual, name) {
 				continue
 			}
 			for _, listener := range listeners {
-				key := frontendsKey + listener + frontendHeaders + d.name + "/" + name
-				shared = append(shared, sharedSection(&typesv1.Section{Key: key, File: ConfigFile, Text: d.rules(name)}))
+				key := frontendsKey + listener + frontendHeaders + e.name + "/" + name
+				shared = append(shared, sharedSection(&typesv1.Section{Key: key, File: ConfigFile, Text: e.rules(name)}))
 			}
 		}
 	}

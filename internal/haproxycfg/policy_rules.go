@@ -166,15 +166,17 @@ const (
 // direction is the requests or the responses, as far as their headers go.
 type direction struct {
 	name, ruleset string
-	changes       func(*registryv1.Policy) *registryv1.HeaderChanges
+	// field is where an Action has the key of the changes.
+	field   int
+	changes func(*registryv1.Policy) *registryv1.HeaderChanges
 	// usual is the names that each frontend has rules for, so that they need no reload.
 	usual []string
 }
 
 func directions() []direction {
 	return []direction{
-		{requests, "http-request", (*registryv1.Policy).GetRequestHeaders, []string{"authorization", "host", "x-forwarded-prefix"}},
-		{responses, "http-after-response", (*registryv1.Policy).GetResponseHeaders, []string{
+		{requests, "http-request", requestField, (*registryv1.Policy).GetRequestHeaders, []string{"authorization", "host", "x-forwarded-prefix"}},
+		{responses, "http-after-response", responseField, (*registryv1.Policy).GetResponseHeaders, []string{
 			"access-control-allow-origin", "cache-control", "content-security-policy", "referrer-policy",
 			"server", "x-content-type-options", "x-frame-options", "x-powered-by",
 		}},
