@@ -19,8 +19,11 @@ func (p Plan) Replaced(group *registryv1.ProxyGroup, custom *registryv1.Acl) []*
 		return nil
 	}
 	for _, port := range routing.PortsUsed(custom, p.app) {
+		if p.guarded[port] == "" {
+			continue
+		}
 		lifted := p.lifted(group, port, custom.GetPolicy())
-		if p.guarded[port] == "" || routing.Private(custom.GetPolicy()) && len(lifted) == 0 {
+		if routing.Private(custom.GetPolicy()) && len(lifted) == 0 {
 			continue
 		}
 		message := fmt.Sprintf("the label restricts nothing in group %s, where %s takes the place of the labels", group.GetId(), record.NameOf(custom))
