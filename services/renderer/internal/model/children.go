@@ -10,12 +10,12 @@ type identified interface {
 // children are records that point to apps. It is an interface so that the packages which use a
 // Model do not compile the methods of the B-tree again.
 type children[M identified] interface {
-	// set stores a record, or deletes it if m is nil, and returns the apps of the old and the new.
-	set(id string, m M) (apps []string)
-	// of returns the records that point to an app, by id.
-	of(app string) []M
-	// all returns the records by their ids, in a map that must not be altered.
-	all() map[string]M
+	// Set stores a record, or deletes it if m is nil, and returns the apps of the old and the new.
+	Set(id string, m M) (apps []string)
+	// Of returns the records that point to an app, by id.
+	Of(app string) []M
+	// All returns the records by their ids, in a map that must not be altered.
+	All() map[string]M
 }
 
 type childTree[M identified] struct {
@@ -38,9 +38,9 @@ func newChildren[M identified](appsOf func(M) []string) children[M] {
 	return &childTree[M]{appsOf: appsOf, byID: map[string]M{}, byApp: btree.NewBTreeGOptions(child[M].before, btree.Options{NoLocks: true})}
 }
 
-func (c *childTree[M]) all() map[string]M { return c.byID }
+func (c *childTree[M]) All() map[string]M { return c.byID }
 
-func (c *childTree[M]) set(id string, m M) (apps []string) {
+func (c *childTree[M]) Set(id string, m M) (apps []string) {
 	if old, ok := c.byID[id]; ok {
 		delete(c.byID, id)
 		apps = c.appsOf(old)
@@ -60,7 +60,7 @@ func (c *childTree[M]) set(id string, m M) (apps []string) {
 	return apps
 }
 
-func (c *childTree[M]) of(app string) (records []M) {
+func (c *childTree[M]) Of(app string) (records []M) {
 	c.byApp.Ascend(child[M]{app: app}, func(found child[M]) bool {
 		if found.app == app {
 			records = append(records, found.record)

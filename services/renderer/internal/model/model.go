@@ -58,18 +58,18 @@ func (m *Model) Set(name record.Name, r record.Message) {
 		setOrDelete(m.apps, name.ID, app)
 		m.dirty[name] = true
 		// Its labels and ports decide where they are live, and which backend they name.
-		for _, acl := range m.acls.of(name.ID) {
+		for _, acl := range m.acls.Of(name.ID) {
 			m.dirty[record.NameOf(acl)] = true
 		}
 	case record.Tasks:
 		task, _ := r.(*registryv1.Task)
-		for _, app := range m.tasks.set(name.ID, task) {
+		for _, app := range m.tasks.Set(name.ID, task) {
 			m.dirty[record.Apps.Name(app)] = true
 		}
 	case record.Acls:
 		acl, _ := r.(*registryv1.Acl)
 		m.dirty[name] = true
-		for _, app := range m.acls.set(name.ID, acl) {
+		for _, app := range m.acls.Set(name.ID, acl) {
 			if len(m.apps[app].GetPorts()) > 1 || len(routing.TCPServices(m.apps[app])) > 0 {
 				m.dirty[record.Apps.Name(app)] = true
 			}

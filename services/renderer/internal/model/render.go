@@ -83,7 +83,7 @@ func (m *Model) everything(group record.Name) []record.Name {
 	for id := range m.apps {
 		names[record.Apps.Name(id)] = true
 	}
-	for id := range m.acls.all() {
+	for id := range m.acls.All() {
 		names[record.Acls.Name(id)] = true
 	}
 	for _, id := range append(m.certificates.IDs(), defaultID) {
@@ -125,7 +125,7 @@ func (m *Model) sections(group *registryv1.ProxyGroup, name record.Name) (sectio
 		return m.certificateSections(group, name.ID)
 	case record.Apps:
 		if app := m.apps[name.ID]; app != nil && routing.Serves(group, name.ID, app) {
-			tasks := m.tasks.of(name.ID)
+			tasks := m.tasks.Of(name.ID)
 			for _, port := range m.portsInUse(group, app) {
 				sections = append(sections, haproxycfg.Backend(app, port, tasks))
 			}
@@ -134,7 +134,7 @@ func (m *Model) sections(group *registryv1.ProxyGroup, name record.Name) (sectio
 			}
 		}
 	case record.Acls:
-		if acl := m.acls.all()[name.ID]; acl != nil {
+		if acl := m.acls.All()[name.ID]; acl != nil {
 			for _, listener := range routing.ListenersOf(group, acl, m.app) {
 				sections = append(sections, haproxycfg.AclRoutes(acl, m.app, listener)...)
 			}
@@ -153,7 +153,7 @@ func (m *Model) portsInUse(group *registryv1.ProxyGroup, app *registryv1.App) []
 	} else if len(app.GetPorts()) < 2 {
 		return ports
 	}
-	for _, acl := range m.acls.of(app.GetId()) {
+	for _, acl := range m.acls.Of(app.GetId()) {
 		for _, port := range routing.PortsUsed(acl, app) {
 			if !slices.Contains(ports, port) && len(routing.ListenersOf(group, acl, m.app)) > 0 {
 				ports = append(ports, port)

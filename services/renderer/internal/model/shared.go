@@ -10,7 +10,7 @@ import (
 
 // policyParts renders what a record needs beside its routes, if it is an ACL with a split or a policy.
 func (m *Model) policyParts(group *registryv1.ProxyGroup, name record.Name) ([]*typesv1.Section, []haproxycfg.Shared) {
-	if acl := m.acls.all()[name.ID]; name.Kind == record.Acls && !routing.IsPlain(acl) {
+	if acl := m.acls.All()[name.ID]; name.Kind == record.Acls && !routing.IsPlain(acl) {
 		return haproxycfg.PolicyParts(acl, m.app, routing.ListenersOf(group, acl, m.app))
 	}
 	return nil, nil
