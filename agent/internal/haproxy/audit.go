@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"github.com/rattan-dev/rattan/agent/internal/haproxy/cli"
 	"github.com/rattan-dev/rattan/agent/internal/haproxy/plan"
 )
 
@@ -12,6 +13,8 @@ import (
 // do not wait for it. Only if it finds something is the comparison made again, and acted on.
 type audit struct {
 	done chan differences
+	// idle is the worker, until the agent changes something in it.
+	idle *worker
 	// What has changed since the audit began may differ for that reason alone.
 	changedBackends map[string]bool
 	changedEntries  map[plan.EntryID]bool
@@ -19,6 +22,7 @@ type audit struct {
 
 type differences struct {
 	commands []plan.Command
+	read     *cli.Transcript
 	// unreadable says that the worker was not found in a state that can be compared.
 	unreadable bool
 }
@@ -38,6 +42,7 @@ func (a *audit) overlook(p plan.Plan) {
 	if a == nil {
 		return
 	}
+	a.idle = nil
 	for _, c := range slices.Concat(p.Phases()...) {
 		if c.Entry != (plan.EntryID{}) {
 			a.changedEntries[c.Entry] = true
@@ -55,13 +60,19 @@ func (d *driver) startAudit(ctx context.Context) {
 	if d.worker == nil || d.worker.state == nil {
 		return
 	}
-	a := &audit{done: make(chan differences, 1), changedBackends: map[string]bool{}, changedEntries: map[plan.EntryID]bool{}}
+	a := &audit{done: make(chan differences, 1), idle: d.worker, changedBackends: map[string]bool{}, changedEntries: map[plan.EntryID]bool{}}
 	d.audit = a
 	probe := &worker{pid: d.worker.pid, socket: d.worker.socket, relay: d.worker.relay, place: d.worker.place, sslTurn: d.worker.sslTurn}
-	good, managed := d.model.good.Copy(), d.model.managedMaps()
+	good, managed, sound := d.model.good.Copy(), d.model.managedMaps(), d.worker.sound
 	d.background.Go(func() {
+		if sound != nil && sound.Holds(ctx, probe) {
+			probe.hangUp()
+			a.done <- differences{read: sound}
+			return
+		}
 		defer collectGarbage()
-		err := probe.read(ctx)
+		recorded, read := cli.Record(probe)
+		err := probe.readThrough(ctx, recorded)
 		probe.hangUp()
 		if err != nil || probe.state == nil {
 			a.done <- differences{unreadable: true}
@@ -69,13 +80,16 @@ func (d *driver) startAudit(ctx context.Context) {
 		}
 		wanted := wantAll(good, managed)
 		wanted.Resolve = d.names.resolve
-		a.done <- differences{commands: slices.Concat(append(plan.Make(probe.state, wanted).Phases(), probe.duplicates)...)}
+		a.done <- differences{read: read, commands: slices.Concat(append(plan.Make(probe.state, wanted).Phases(), probe.duplicates)...)}
 	})
 }
 
 func (d *driver) audited(found differences) {
 	a := d.audit
 	d.audit = nil
+	if a.idle != nil && len(found.commands) == 0 {
+		a.idle.sound = found.read
+	}
 	drift := slices.ContainsFunc(found.commands, func(c plan.Command) bool { return !a.changedBackends[c.For] && !a.changedEntries[c.Entry] })
 	if drift || found.unreadable {
 		d.suspect, d.due = true, true

@@ -163,6 +163,7 @@ func (d *driver) apply(ctx context.Context, c change, p plan.Plan) (failed map[s
 	}
 	p = p.HoldBack(w.state, refusing(ctx, p.Entering(), d.ProbeTimeout))
 	d.audit.overlook(p)
+	w.sound = nil
 	if failed, err = execute(ctx, w, w.state, p); err != nil {
 		return nil, err
 	}

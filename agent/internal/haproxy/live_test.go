@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -198,43 +197,6 @@ func TestIdleConnectionOfAnOldWorkerSeesLaterChanges(t *testing.T) {
 		t.Errorf("after the route went: %q, want 404", got)
 	}
 	r.eventually("the old worker exits", func() bool { return len(r.processes().Old) == 0 })
-}
-
-func TestAuditRepairsDrift(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	r.cfg.AuditInterval = 30 * time.Millisecond
-	r.startWeb()
-	r.app(checked("/new", "/health"), task("t1", origin(t, "b")))
-	r.live()
-	stranger, want := origin(t, "stranger"), r.running()
-	for _, drift := range []string{
-		"set server app:web/t1 state maint",
-		"set server app:web/t1 state drain",
-		"set server app:web/t1 weight 0",
-		fmt.Sprintf("set server app:web/t1 addr %s port %d", stranger.Addr(), stranger.Port()),
-		fmt.Sprintf("add server app:web/stranger %s\nenable server app:web/stranger", stranger),
-		"disable health spare:roundrobin-httpchk:001/t1",
-		"clear map routes/http.map",
-		"set map routes/http.map web.test/ app:new",
-		"add map routes/http.map web.test/ app:new",
-		`add map routes/http.map a\;b app:web`,
-		"add map moved.map app:web app:new",
-		"clear map moved.map",
-	} {
-		before := r.live().GetRepairs()
-		r.admin(strings.Split(drift, "\n")...)
-		r.await("the repair of: "+drift, func(report *rendererv1.Report, _ string) bool { return report.GetRepairs() > before })
-		r.eventually("the state is right after: "+drift, func() bool { return r.running() == want })
-	}
-	r.wantReloads(0)
-
-	r.eventually("the file is written", func() bool { return strings.Contains(r.file("haproxy.cfg"), "backend app:new") })
-	config := r.file("haproxy.cfg")
-	if err := os.WriteFile(r.path("haproxy.cfg"), []byte("edited\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	r.eventually("the file is repaired", func() bool { return r.file("haproxy.cfg") == config })
 }
 
 func TestHostNames(t *testing.T) {

@@ -52,6 +52,8 @@ type worker struct {
 	duplicates []plan.Command
 	// unaudited says that state has not been compared as a whole with what is wanted.
 	unaudited bool
+	// sound, if set, is the state that the last audit found right. Nothing has been changed since.
+	sound *cli.Transcript
 	// retired holds when each server went into maintenance.
 	retired map[plan.ServerID]time.Time
 }
@@ -112,7 +114,9 @@ func (w *worker) info(ctx context.Context) (cli.Info, error) {
 }
 
 // read finds out what the worker runs, from the worker alone.
-func (w *worker) read(ctx context.Context) error {
+func (w *worker) read(ctx context.Context) error { return w.readThrough(ctx, w) }
+
+func (w *worker) readThrough(ctx context.Context, via cli.Worker) error {
 	info, err := w.info(ctx)
 	if err != nil {
 		return err
@@ -125,7 +129,7 @@ func (w *worker) read(ctx context.Context) error {
 		return nil
 	}
 	collectGarbage()
-	dump, err := cli.Read(ctx, w)
+	dump, err := cli.Read(ctx, via)
 	if err != nil {
 		return err
 	}
@@ -134,7 +138,7 @@ func (w *worker) read(ctx context.Context) error {
 		w.unusable = plan.NotesMap + " did not match the config that HAProxy had loaded"
 		return nil
 	}
-	tls, repeated, err := cli.ReadTLS(ctx, w)
+	tls, repeated, err := cli.ReadTLS(ctx, via)
 	if err != nil {
 		return err
 	}

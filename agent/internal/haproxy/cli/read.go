@@ -15,6 +15,8 @@ import (
 // ShowInfo is the command whose reply ParseInfo reads.
 const ShowInfo = "show info"
 
+const showServers = "show servers state"
+
 // Info is what a worker says of itself.
 type Info struct {
 	PID, MaxConnections  int
@@ -72,7 +74,7 @@ func Read(ctx context.Context, w Worker) (Dump, error) {
 		return dump, err
 	}
 	var unreadable error
-	err = w.Do(ctx, append(commands, "show servers state"), func(command int, line string) {
+	err = w.Do(ctx, append(commands, showServers), func(command int, line string) {
 		if command < len(files) && !dump.addEntry(files[command], line) || command == len(files) && !dump.addServer(line) {
 			unreadable = fmt.Errorf("HAProxy's state has a line that is not understood: %.200q", line)
 		}
@@ -121,12 +123,19 @@ func (d *Dump) addServer(line string) bool {
 	if line == "1" || strings.HasPrefix(line, "#") {
 		return true
 	}
+	id, server, ok := parseServer(line)
+	// The clones let the line be freed.
+	d.Servers[plan.ServerID{Backend: strings.Clone(id.Backend), Name: strings.Clone(id.Name)}] = server
+	return ok
+}
+
+func parseServer(line string) (id plan.ServerID, server plan.Server, ok bool) {
 	// Unlike strings.Fields, this allocates nothing for each of many thousand lines.
 	words := slices.AppendSeq(make([]string, 0, 32), strings.FieldsSeq(line))
 	if len(words) <= portColumn {
-		return false
+		return id, server, false
 	}
-	ok := true
+	ok = true
 	number := func(column int) uint16 {
 		n, err := strconv.ParseUint(words[column], 10, 16)
 		ok = ok && err == nil
@@ -135,12 +144,11 @@ func (d *Dump) addServer(line string) bool {
 	addr, _ := netip.ParseAddr(words[addressColumn]) // "-" for none
 	admin, check := number(adminColumn), number(checkColumn)
 	maint := admin&(forcedMaint|unresolvedMaint) != 0
-	// The clones let the line be freed.
-	d.Servers[plan.ServerID{Backend: strings.Clone(words[backendColumn]), Name: strings.Clone(words[serverColumn])}] = plan.Server{
+	server = plan.Server{
 		Address: netip.AddrPortFrom(addr, number(portColumn)), Weight: uint32(number(weightColumn)),
 		Maint: maint, Drain: admin&forcedDrain != 0,
 		Checking: check&checkEnabled != 0,
 		Stranded: !maint && check&checkConfigured == 0 && number(healthColumn) != healthRunning,
 	}
-	return ok
+	return plan.ServerID{Backend: words[backendColumn], Name: words[serverColumn]}, server, ok
 }
