@@ -18,6 +18,8 @@ const (
 	minRest        = 10 * time.Millisecond
 	restPerSection = 100 * time.Microsecond
 	restAfterError = time.Second
+	// While changes keep coming, the pause is drawn out to this many times its length.
+	busyRests = 5
 )
 
 // disk is the saving of files and state, in the background and one save at a time.
@@ -32,6 +34,7 @@ type disk struct {
 	// done is not nil during a save, and rested not during the pause after one.
 	done     chan saveResult
 	rested   <-chan time.Time
+	savedAt  time.Time
 	findings []*typesv1.Finding
 }
 
@@ -97,7 +100,7 @@ func (d *driver) startSave() {
 
 func (d *driver) saved(result saveResult) {
 	k := d.disk
-	k.done, k.rested = nil, time.After(minRest+time.Duration(d.model.good.Len())*restPerSection)
+	k.done, k.rested, k.savedAt = nil, time.After(d.rest()), time.Now()
 	if result.err != nil {
 		if k.findings == nil {
 			d.Log.Error("cannot write the agent's files; trying again", "error", result.err)
@@ -110,6 +113,18 @@ func (d *driver) saved(result saveResult) {
 	if len(result.altered) > 0 {
 		d.status.Repairs++
 		d.Log.Warn("files had been altered, and have been written again", "files", result.altered)
+	}
+}
+
+func (d *driver) rest() time.Duration {
+	return minRest + time.Duration(d.model.good.Len())*restPerSection
+}
+
+// endRest lets the next save begin, unless that would compete with a run of changes.
+func (d *driver) endRest() {
+	k, lull := d.disk, d.rest()/10
+	if k.rested = nil; time.Since(d.lastDelivery) < lull && time.Since(k.savedAt) < busyRests*d.rest() {
+		k.rested = time.After(lull)
 	}
 }
 

@@ -172,7 +172,7 @@ func (d *driver) loop(ctx context.Context) {
 		case result := <-d.disk.done:
 			d.saved(result)
 		case <-d.disk.rested:
-			d.disk.rested = nil
+			d.endRest()
 		case <-audits.C:
 			d.startAudit(ctx)
 		case differences := <-d.audit.result():
