@@ -20,16 +20,20 @@ func (b *bench) footprint() {
 	time.Sleep(b.spell / 2)
 	// Long enough to have one of the agent's audits in it.
 	idle := 3 * b.spell
-	serveBefore, agentBefore := b.processorTime(serve), b.processorTime(f.Agent)
-	time.Sleep(idle)
-	share := func(used time.Duration) float64 { return 100 * used.Seconds() / idle.Seconds() }
-	serveIdle, agentIdle := share(b.processorTime(serve)-serveBefore), share(b.processorTime(f.Agent)-agentBefore)
+	idleShares := func() string {
+		serveBefore, agentBefore := b.processorTime(serve), b.processorTime(f.Agent)
+		time.Sleep(idle)
+		share := func(used time.Duration) float64 { return 100 * used.Seconds() / idle.Seconds() }
+		return fmt.Sprintf("serve %.1f%%, agent %.1f%%", share(b.processorTime(serve)-serveBefore), share(b.processorTime(f.Agent)-agentBefore))
+	}
+	first, later := idleShares(), idleShares()
 
 	b.table(fmt.Sprintf("Footprint at %d apps", b.apps()),
 		fmt.Sprintf("apply all apps and tasks\t%.2f s", apply.Seconds()),
 		fmt.Sprintf("kill -9 to ready\t%.2f s", f.restart().Seconds()),
 		fmt.Sprintf("resident memory\tserve %d MB, agent %d MB", serveMB, agentMB),
-		fmt.Sprintf("share of a core when idle\tserve %.1f%%, agent %.1f%%", serveIdle, agentIdle))
+		"share of a core just after changes\t"+first,
+		"share of a core when idle\t"+later)
 }
 
 // scale has the control plane alone: a stand-in takes the place of the agent.

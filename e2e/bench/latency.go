@@ -13,12 +13,11 @@ import (
 	"github.com/rattan-dev/rattan/internal/marathontest"
 )
 
-const (
-	// newApps stays below the half of the spare backends at which they are refilled.
-	newApps = 40
-	// manyNewApps uses all of them up.
-	manyNewApps = 150
-)
+// newApps stays below the half of the spare backends at which they are refilled.
+const newApps = 40
+
+// manyNewApps is half as many again as an agent has spares for.
+func manyNewApps(apps int) int { return max(100, apps/20) * 3 / 2 }
 
 type series struct {
 	name string
@@ -87,7 +86,7 @@ func (b *bench) restChanges(apps int) []series {
 		return addApp(apps + i)
 	}), f.series("app deleted", newApps, func(i int) change {
 		return change{func() { f.call(http.MethodDelete, fmt.Sprintf("/v1/apps/app-%d", i), "") }, hostOf(i), "404", f.AwaitLive}
-	}), f.series("apps added past the spares", manyNewApps, func(i int) change {
+	}), f.series("apps added past the spares", manyNewApps(apps), func(i int) change {
 		return addApp(apps + newApps + i)
 	})}
 }

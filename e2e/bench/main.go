@@ -39,6 +39,7 @@ var parts = []struct {
 	{"writes", (*bench).writes},
 	{"fanout", (*bench).fanout},
 	{"serving", (*bench).serving},
+	{"files", (*bench).openFiles},
 	{"scale", (*bench).scale},
 	{"churn", (*bench).churn},
 	{"replicas", (*bench).replicas},
@@ -49,7 +50,7 @@ func main() {
 	for _, part := range parts {
 		names = append(names, part.name)
 	}
-	quick := flag.Bool("quick", false, "measure at small sizes, in about a minute")
+	quick := flag.Bool("quick", false, "measure at small sizes, in a minute or two")
 	only := flag.String("only", strings.Join(names[:len(names)-1], ","), "the parts to run; there is also replicas")
 	sizes := flag.String("apps", "", "the numbers of apps (default 100,1000,10000; with -quick 100,1000)")
 	samples := flag.Int("samples", 0, "how many changes of each kind to time (default 300; with -quick 40)")
