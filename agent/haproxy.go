@@ -49,8 +49,8 @@ type HAProxyConfig struct {
 	// MasterSocket, if set, is that of an HAProxy which something else runs from Dir's
 	// haproxy.cfg. The agent then never starts or stops one.
 	MasterSocket string
-	// Spares is how many spare backends of each kind in use are kept for new apps. The default
-	// is 100, and a negative number means none.
+	// Spares is how many spare backends of each kind in use are kept for new apps; a large
+	// group gets more. The default is 100, and a negative number means none.
 	Spares int
 	// AuditInterval is how often the running state and the files are compared with what they
 	// should be. The default is 30 seconds.

@@ -41,7 +41,7 @@ func haproxyAgentCommand() *cobra.Command {
 	flags.StringVar(&cfg.Group, "group", "default", "the `ID` of the proxy group")
 	flags.StringVar(&cfg.ID, "id", "", "the agent's `ID`, unique in its group (default the host's name and a hash of DIR)")
 	flags.StringVar(&cfg.MasterSocket, "master-socket", "", "attach to the HAProxy whose master socket is at `PATH`, and never start one")
-	flags.IntVar(&cfg.Spares, "spares", 100, "keep `N` spare backends, which new apps take without a reload")
+	flags.IntVar(&cfg.Spares, "spares", 100, "keep `N` spare backends, or more in a large group, which new apps take without a reload; 0 for none")
 	flags.DurationVar(&cfg.AuditInterval, "audit-interval", 0, "the time between comparisons of HAProxy's state with the desired one (default 30s)")
 	flags.DurationVar(&cfg.ReloadInterval, "reload-interval", 0, "the least time between reloads, after a burst of five (default 1s)")
 	return d.command(func(ctx context.Context) error {
