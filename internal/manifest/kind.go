@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"strings"
+	"sync"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -23,7 +24,7 @@ func (k kind) isCalled(text string) bool {
 }
 
 // writableKinds leaves out what only services write, which has no etag.
-func writableKinds() []kind {
+var writableKinds = sync.OnceValue(func() []kind {
 	fields := new(registryv1.Record).ProtoReflect().Descriptor().Fields()
 	kinds := make([]kind, 0, fields.Len())
 	for i := range fields.Len() {
@@ -32,7 +33,7 @@ func writableKinds() []kind {
 		}
 	}
 	return kinds
-}
+})
 
 func kindOf(message protoreflect.MessageDescriptor) (kind, bool) {
 	for _, k := range writableKinds() {
