@@ -13,7 +13,7 @@ import (
 // openFiles gives ever more apps a health check, under a limit that has room for two thirds of them.
 func (b *bench) openFiles() {
 	apps := max(1000, b.apps())
-	limit := uint64(2 * apps) //nolint:gosec // It is positive.
+	limit := uint64(2 * apps)
 	f := b.startEmptyFleet()
 	// HAProxy is started with the first config, and inherits this.
 	harness.Check(b, unix.Prlimit(f.Agent.PID(), unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: limit, Max: limit}, nil))
