@@ -3,7 +3,7 @@ package finding
 // What an agent finds on its own host.
 const (
 	// AgentFewOpenFiles means that health checks and connections need most of the files that HAProxy
-	// may open, or, as an error, more. It then still runs, but cannot load its config again.
+	// may open, or, as an error, more. The agent then rejects further checks, and HAProxy a reload.
 	AgentFewOpenFiles Code = "AGENT_FEW_OPEN_FILES"
 	// AgentMasterSilent means that HAProxy serves, but its master does not answer. Tasks and routes
 	// still change; what needs a reload is rejected.

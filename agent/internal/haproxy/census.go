@@ -2,6 +2,7 @@ package haproxy
 
 import (
 	"context"
+	"errors"
 
 	"github.com/rattan-dev/rattan/agent/internal/haproxy/cli"
 	"github.com/rattan-dev/rattan/internal/finding"
@@ -12,6 +13,8 @@ const (
 	silentMaster    = "HAProxy's master does not answer, so the agent cannot reload it"
 	silentMasterFix = "close other sessions on its socket, which takes ten, or reload it with kill -USR2"
 )
+
+var errSilentMaster = errors.New(silentMaster + "; " + silentMasterFix)
 
 // census is what the master said of its workers. It is asked in the background, so that no change waits for it.
 type census struct {
@@ -41,15 +44,22 @@ func (d *driver) counted(ctx context.Context, found census) {
 			d.Log.Info("HAProxy's master answers again")
 			d.masterSilent, d.retry = false, retry{}
 		}
-	case cli.IsSilence(found.err) && d.worker.answersByItself(ctx):
-		if !d.masterSilent {
-			d.Log.Error(silentMaster, "error", found.err)
-			d.masterSilent = true
-		}
-	default:
+	case !d.noteSilence(ctx, found.err):
 		d.Log.Warn("HAProxy has been stopped or reloaded, and not by the agent")
 		d.forgetWorker()
 	}
+}
+
+// noteSilence reports whether an error means that the master is silent while its worker serves.
+func (d *driver) noteSilence(ctx context.Context, err error) bool {
+	if !cli.IsSilence(err) || !d.worker.answersByItself(ctx) {
+		return false
+	}
+	if !d.masterSilent {
+		d.Log.Error(silentMaster, "error", err)
+		d.masterSilent = true
+	}
+	return true
 }
 
 // answersByItself reports whether the worker still serves, and can be driven without the master.

@@ -1,6 +1,7 @@
 package haproxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,7 @@ func (d *driver) converge(ctx context.Context) error {
 		}
 	}
 	var rejection error
+	var refused map[string]string
 	mayReload := true
 	// reload tries at most once, and reports whether it worked.
 	reload := func(reason string, stuck map[string]string) bool {
@@ -34,7 +36,11 @@ func (d *driver) converge(ctx context.Context) error {
 		if !mayReload || !d.retry.allows(what) {
 			return false
 		}
-		mayReload = false
+		if mayReload = false; len(refused) > 0 {
+			rejection = errors.New(first(refused))
+			d.retry.failed(what)
+			return false
+		}
 		// A template takes the place of all routes, which the old worker still needs.
 		delta := d.model.change(newWanted(), !layout.IsWhole(d.model.sections))
 		d.model.shutPendingRules(delta.Wanted)
@@ -58,8 +64,13 @@ func (d *driver) converge(ctx context.Context) error {
 			break
 		}
 		c, p := d.plan()
-		if reason := d.reloadReason(p); reason != "" && reload(reason, p.Blocked) || d.worker == nil {
+		refused = c.Refused
+		need, bulk := d.reloadReason(p), d.bulkReason(p)
+		if reason := cmp.Or(need, bulk); reason != "" && reload(reason, p.Blocked) || d.worker == nil {
 			continue
+		}
+		if need == "" && len(d.model.pending) > 0 {
+			d.worker.owedReload = bulk
 		}
 		failed, err := d.apply(ctx, c, p)
 		if err != nil {
@@ -131,6 +142,7 @@ func (d *driver) plan() (change, plan.Plan) {
 	if !d.frameIsLive() {
 		d.model.shutPendingRules(c.Wanted)
 	}
+	d.refuseChecks(&c)
 	p := plan.Make(d.worker.state, c.Wanted)
 	// First, since a later change to such a key would reach its duplicates too.
 	p.Fill = slices.Concat(d.worker.duplicates, p.Fill)
@@ -145,13 +157,20 @@ func (d *driver) reloadReason(p plan.Plan) string {
 		return d.model.frameChange()
 	case len(p.Blocked) > 0:
 		return first(p.Blocked)
+	}
+	return ""
+}
+
+// bulkReason says why a plan that the runtime API could carry out is left to a reload.
+func (d *driver) bulkReason(p plan.Plan) string {
+	switch {
 	case p.Len() > maxCommands:
 		return fmt.Sprintf("the change would take %d commands", p.Len())
 	case p.NewChecks() > d.worker.maxConnections:
 		// Only a load sets sockets aside for checks. These run together, and those that got none would fail.
 		return fmt.Sprintf("the change would start %d health checks, more than HAProxy has sockets to spare for", p.NewChecks())
 	}
-	return ""
+	return d.worker.owedReload
 }
 
 // apply carries out a plan, and returns why each backend that failed did.
@@ -181,7 +200,9 @@ func (d *driver) apply(ctx context.Context, c change, p plan.Plan) (failed map[s
 	}
 	stuck := maps.Clone(p.Blocked)
 	maps.Copy(stuck, failed)
-	d.model.settle(c, stuck)
+	if w.owedReload == "" {
+		d.model.settle(c, stuck)
+	}
 	d.disk.unsaved = d.disk.unsaved || len(c.keys) > 0 || w.unaudited
 	if w.unaudited {
 		d.background.Go(collectGarbage)

@@ -21,7 +21,6 @@ import (
 	"github.com/rattan-dev/rattan/agent/internal/haproxy/layout"
 	"github.com/rattan-dev/rattan/agent/internal/resolve"
 	"github.com/rattan-dev/rattan/agent/internal/stream"
-	"github.com/rattan-dev/rattan/internal/haproxycfg"
 	"github.com/rattan-dev/rattan/internal/section"
 	"github.com/rattan-dev/rattan/internal/telemetry"
 	rendererv1 "github.com/rattan-dev/rattan/proto/rattan/renderer/v1"
@@ -255,7 +254,6 @@ func (d *driver) answer(err error) {
 }
 
 func (d *driver) report() {
-	files := openFiles{limit: d.fileLimit, checks: d.model.checks, connections: haproxycfg.MaxConnections(&d.model.frame)}
-	d.status.Findings = slices.Concat(d.disk.findings, files.findings(), d.masterFindings(), d.portFindings(), d.names.findings())
+	d.status.Findings = slices.Concat(d.disk.findings, d.openFiles().findings(), d.masterFindings(), d.portFindings(), d.names.findings())
 	d.client.Report(d.status)
 }

@@ -96,6 +96,15 @@ func (r *rig) start() {
 	})
 }
 
+// runThrough has the agent run a shell script each time before it runs HAProxy.
+func (r *rig) runThrough(script string) {
+	program := filepath.Join(r.TempDir(), "haproxy")
+	if err := os.WriteFile(program, fmt.Appendf(nil, "#!/bin/sh\n%s\nexec %q \"$@\"\n", script, r.cfg.Program), 0o700); err != nil {
+		r.Fatal(err)
+	}
+	r.cfg.Program = program
+}
+
 func (r *rig) path(name string) string { return filepath.Join(r.cfg.Dir, name) }
 
 func (r *rig) file(name string) string {
@@ -136,6 +145,15 @@ func (r *rig) admin(commands ...string) string {
 		r.Fatal(err)
 	}
 	return strings.Join(replies, "")
+}
+
+func (r *rig) dump() cli.Dump {
+	r.Helper()
+	dump, err := cli.Read(r.Context(), r.master().Through(r.processes().Worker))
+	if err != nil {
+		r.Fatal(err)
+	}
+	return dump
 }
 
 func (r *rig) eventually(what string, met func() bool) {
@@ -287,6 +305,13 @@ func frame(addresses ...string) []*typesv1.Section {
 
 func task(id string, at netip.AddrPort) *registryv1.Task {
 	return &registryv1.Task{Id: id, Host: at.Addr().String(), Ports: []uint32{uint32(at.Port())}}
+}
+
+func tasks(count int, at netip.AddrPort) (all []*registryv1.Task) {
+	for i := range count {
+		all = append(all, task(fmt.Sprint("t", i), at))
+	}
+	return all
 }
 
 func route(host, app string) []*typesv1.Section {

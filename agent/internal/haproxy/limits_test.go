@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	registryv1 "github.com/rattan-dev/rattan/proto/rattan/registry/v1"
+	"github.com/rattan-dev/rattan/internal/haproxycfg"
 	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 )
 
@@ -32,30 +32,73 @@ func TestOpenFiles(t *testing.T) {
 	}
 }
 
-func TestTooManyChecksAreReportedBeforeAReloadFailsOnThem(t *testing.T) {
+func TestChecksPastTheOpenFilesAreRejectedAndTheFilesStillLoad(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	limited := filepath.Join(t.TempDir(), "haproxy")
-	if err := os.WriteFile(limited, fmt.Appendf(nil, "#!/bin/sh\nulimit -n 600\nexec %q \"$@\"\n", r.cfg.Program), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	r.cfg.Program = limited
+	r.runThrough("ulimit -n 600") // With the rig's 200 connections, that leaves 100 for checks.
 	if found := r.startWeb().live().GetFindings(); len(found) > 0 {
 		t.Fatalf("findings = %v", found)
 	}
-	at := origin(t, "b")
-	var tasks []*registryv1.Task
-	for i := range 190 {
-		tasks = append(tasks, task(fmt.Sprint("t", i), at))
+	b, c := origin(t, "b"), origin(t, "c")
+	r.app(checked("/grown", "/health"), tasks(10, b)...)
+	r.live()
+
+	r.app(checked("/new", "/health"), tasks(400, b)...)
+	r.rejected("410 health checks and 200 connections, and may have 600")
+	r.app(checked("/grown", "/health"), tasks(150, c)...)
+	r.app(checked("/small", "/health"), tasks(2, b)...)
+	r.rejected("app:grown gets no further health checks")
+	r.want("new.test", "404")
+	r.want("small.test", "b")
+	r.want("grown.test", "c")
+	r.wantReloads(0)
+	checks := 0
+	for _, server := range r.dump().Servers {
+		if server.Checking && !server.Maint {
+			checks++
+		}
 	}
-	r.app(checked("/new", "/health"), tasks...)
-	if report := r.live(); report.GetReloads() != 0 || !strings.Contains(fmt.Sprint(report.GetFindings()), "190 health checks and 200 connections, and may have 600") {
-		t.Errorf("report = %v", report)
+	if checks != 12 {
+		t.Errorf("%d servers are checked, want 12", checks)
 	}
-	r.app(checked("/new", "/health"), tasks[:10]...)
+
+	r.stopHAProxy()
+	r.eventually("HAProxy serves again", func() bool { return r.get("grown.test") == "c" })
+	r.want("small.test", "b")
+
+	r.app(checked("/new", "/health"), tasks(5, b)...)
+	r.app(checked("/grown", "/health"), tasks(20, c)...)
 	if found := r.live().GetFindings(); len(found) > 0 {
 		t.Errorf("findings = %v", found)
 	}
+	r.want("new.test", "b")
+}
+
+func TestALargeChangeWhoseReloadFailedStaysOutOfTheFiles(t *testing.T) {
+	t.Parallel()
+	r, refusal := newRig(t), filepath.Join(t.TempDir(), "refusal")
+	r.runThrough(fmt.Sprintf(`[ "$1" = -c ] && [ -e %q ] && exit 1`, refusal))
+	r.startWeb()
+	if err := os.WriteFile(refusal, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r.app(checked("/new", "/health"), tasks(201, origin(t, "b"))...)
+	r.rejected("refused the config")
+	c := origin(t, "c")
+	r.app(plain("/web"), task("t1", c))
+	r.rejected("refused the config")
+	r.want("web.test", "c")
+	r.eventually("the change has been saved", func() bool { return strings.Contains(r.file("agent/state"), fmt.Sprint(c.Port())) })
+	if strings.Contains(r.file(haproxycfg.ConfigFile), "app:new") {
+		t.Error("the files hold what was refused")
+	}
+
+	if err := os.Remove(refusal); err != nil {
+		t.Fatal(err)
+	}
+	r.live()
+	r.wantReloads(1)
+	r.want("new.test", "b")
 }
 
 func TestAStormOfReloadsIsSpacedOutAndMerged(t *testing.T) {

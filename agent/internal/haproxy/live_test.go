@@ -99,12 +99,7 @@ func TestEveryKindOfAppHasSpares(t *testing.T) {
 func TestMoreNewChecksThanHAProxyHasSocketsForReload(t *testing.T) {
 	t.Parallel()
 	r := newRig(t).startWeb()
-	at := origin(t, "b")
-	var tasks []*registryv1.Task
-	for i := range 201 { // The rig's group has 200 connections.
-		tasks = append(tasks, task(fmt.Sprint("t", i), at))
-	}
-	r.app(checked("/new", "/health"), tasks...)
+	r.app(checked("/new", "/health"), tasks(201, origin(t, "b"))...) // The rig's group has 200 connections.
 	if reason := r.live().GetReloadReason(); !strings.Contains(reason, "201 health checks") {
 		t.Errorf("reason = %q", reason)
 	}

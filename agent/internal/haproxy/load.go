@@ -142,7 +142,7 @@ func (d *driver) reload(ctx context.Context, sections *section.Set, reason strin
 		return foreign
 	}
 	if d.masterSilent {
-		return errors.New(silentMaster + "; " + silentMasterFix)
+		return errSilentMaster
 	}
 	// It may fail for this reload alone.
 	d.census = nil
@@ -157,10 +157,13 @@ func (d *driver) reload(ctx context.Context, sections *section.Set, reason strin
 	held.unknown = d.worker.state == nil || layout.IsWhole(d.model.good)
 	err := d.load(ctx, sections, held, func(ctx context.Context) error {
 		before, err := d.master.Processes(ctx)
-		if err != nil {
+		if d.noteSilence(ctx, err) {
+			return errSilentMaster
+		} else if err != nil {
 			return fmt.Errorf("reach HAProxy's master: %w", err)
 		}
 		d.Log.InfoContext(ctx, "reloading HAProxy", "reason", reason)
+		keepDown := d.recallHealth(ctx)
 		d.worker.hangUp()
 		d.own.markLog()
 		// The master may hang up without a word whether or not the reload works.
@@ -171,7 +174,10 @@ func (d *driver) reload(ctx context.Context, sections *section.Set, reason strin
 		case errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, os.ErrNotExist):
 			return fmt.Errorf("reach HAProxy's master: %w", err)
 		}
-		return d.await(ctx, before, nil, logged)
+		if err = d.await(ctx, before, nil, logged); err == nil {
+			keepDown()
+		}
+		return err
 	})
 	if err != nil {
 		return err

@@ -77,3 +77,18 @@ func TestTasksChangeWhileTheMasterIsSilent(t *testing.T) {
 	r.want("beta.test", "b")
 	r.wantReloads(1)
 }
+
+func TestAReloadThatMeetsASilentMasterReportsItAtOnce(t *testing.T) {
+	t.Parallel()
+	r := newRig(t).startWeb()
+	master := r.processes().Master
+	if err := syscall.Kill(master, syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = syscall.Kill(master, syscall.SIGCONT) }()
+	r.put("rule", rule("hdr(host) -m beg beta.", "/web")...)
+	report := r.await("a rejection", func(report *rendererv1.Report, _ string) bool { return report.GetRejection() != "" })
+	if !strings.Contains(fmt.Sprint(report.GetFindings()), "AGENT_MASTER_SILENT") {
+		t.Errorf("report = %v", report)
+	}
+}

@@ -17,7 +17,7 @@ const (
 )
 
 // refill is a reload of what is already live, which moves backends out of their spares.
-// Its "haproxy -c" runs beforehand, while changes go on.
+// Its "haproxy -c" runs beforehand, while changes go on. Those get no second one: HAProxy runs them already.
 type refill struct {
 	since time.Time
 	// check is not nil while that runs.
@@ -33,7 +33,7 @@ func (d *driver) refillSpares(ctx context.Context) {
 	}
 	kind, used := d.worker.state.MostUsed()
 	switch {
-	case used < 0.5 || !d.model.bootable:
+	case used < 0.5 || !d.model.bootable || d.worker.owedReload != "":
 		*r = refill{}
 	case !r.retry.allows(section.Digest{}):
 	case !r.checked:

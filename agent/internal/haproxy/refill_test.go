@@ -47,17 +47,14 @@ func TestChangesGoOnWhileARefillIsCheckedAndARefusedOneIsNotLoaded(t *testing.T)
 		return len(text)
 	}
 	// Check number N waits for the file N, and passes unless that has words in it.
-	write("haproxy", fmt.Sprintf(`#!/bin/sh
-if [ "$1" = -c ]; then
+	r.runThrough(fmt.Sprintf(`if [ "$1" = -c ]; then
 	echo >>%[1]q/checks
 	verdict=%[1]q/$(wc -l <%[1]q/checks)
 	until [ -e "$verdict" ]; do sleep 0.02; done
 	[ -s "$verdict" ] && exit 1
-fi
-exec %[2]q "$@"
-`, dir, r.cfg.Program))
+fi`, dir))
 	write("1", "")
-	r.cfg.Program, r.cfg.Spares = filepath.Join(dir, "haproxy"), 2
+	r.cfg.Spares = 2
 	r.startWeb()
 	r.app(plain("/one"), task("t", origin(t, "b")))
 	r.eventually("the refill is being checked", func() bool { return checks() == 2 })

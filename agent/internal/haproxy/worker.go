@@ -52,6 +52,9 @@ type worker struct {
 	duplicates []plan.Command
 	// unaudited says that state has not been compared as a whole with what is wanted.
 	unaudited bool
+	// owedReload is the reason for a reload that failed, and whose changes were then made at run time.
+	// They stay out of the files until a reload has shown that HAProxy loads them.
+	owedReload string
 	// sound, if set, is the state that the last audit found right. Nothing has been changed since.
 	sound *cli.Transcript
 	// retired holds when each server went into maintenance.

@@ -85,6 +85,16 @@ func Read(ctx context.Context, w Worker) (Dump, error) {
 	return dump, unreadable
 }
 
+// ReadDown asks a worker for the servers that are in service, and that their checks have taken down.
+func ReadDown(ctx context.Context, w Worker) (down []plan.ServerID, err error) {
+	err = w.Do(ctx, []string{showServers}, func(_ int, line string) {
+		if id, server, ok := parseServer(line); ok && server.Checking && !server.Maint && strings.Fields(line)[healthColumn] == healthStopped {
+			down = append(down, id)
+		}
+	})
+	return down, err
+}
+
 // addEntry reads "0x55d0c0 KEY VALUE".
 func (d *Dump) addEntry(file, line string) bool {
 	reference, rest, _ := strings.Cut(line, " ")
@@ -114,6 +124,7 @@ const (
 	forcedMaint     = 0x01
 	forcedDrain     = 0x08
 	unresolvedMaint = 0x20
+	healthStopped   = "0"
 	healthRunning   = 2
 	checkConfigured = 0x02
 	checkEnabled    = 0x04

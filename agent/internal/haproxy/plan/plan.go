@@ -23,6 +23,8 @@ type Wanted struct {
 	Entries map[EntryID]string
 	// Certificates are by their files, and hold nil for one that is gone.
 	Certificates map[string]*Certificate
+	// Refused says why some backends may change nothing but their servers.
+	Refused map[string]string
 	// Resolve returns the address of a host name, if it has one, and whether its first lookup is
 	// still under way.
 	Resolve func(name string) (addr netip.Addr, waiting bool)
@@ -153,8 +155,12 @@ func (p *planner) backend(name string, facts *haproxyv1.Backend) {
 			p.visited[current] = true // It keeps the servers that it has.
 			return
 		}
-		if home = p.place(name, facts); home == "" {
+		if why := p.wanted.Refused[name]; why != "" {
+			p.Blocked[name] = why
+		} else if home = p.place(name, facts); home == "" {
 			p.Blocked[name] = p.whyBlocked(name, facts)
+		}
+		if home == "" {
 			if current != "" {
 				// Its tasks can still change where it is.
 				p.servers(name, current, facts.GetServers())
@@ -192,13 +198,11 @@ func (p *planner) place(name string, facts *haproxyv1.Backend) string {
 	return p.takeSpare(kind)
 }
 
-// takeSpare passes over spares that still have servers: a request that is retried there must
-// not reach another app.
 func (p *planner) takeSpare(kind Kind) string {
 	for pool := p.state.spares[kind]; p.searched[kind] < len(pool); {
 		spare := pool[p.searched[kind]]
 		p.searched[kind]++
-		if p.state.tenants[spare] == "" && len(p.state.Backends[spare].Servers) == 0 && !p.visited[spare] {
+		if p.state.isFree(spare) && !p.visited[spare] {
 			return spare
 		}
 	}

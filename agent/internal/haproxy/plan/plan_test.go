@@ -93,6 +93,18 @@ add map moved.map web spare:d`},
 	}
 }
 
+func TestSparesThatStillHaveServersAreNotCountedAsLeft(t *testing.T) {
+	notes := map[string]string{}
+	for _, name := range []string{"spare:1", "spare:2", "spare:3", "spare:4"} {
+		notes[name] = "roundrobin - -"
+	}
+	state := NewState(map[string]map[string]string{NotesMap: notes, haproxycfg.MovedMap: {"web": "spare:1"}},
+		map[ServerID]Server{{"spare:2", "t"}: {Maint: true}, {"spare:3", "t"}: {Maint: true}})
+	if _, share := state.MostUsed(); share != 0.5 {
+		t.Errorf("share = %v, want 0.5", share)
+	}
+}
+
 func FuzzFactsStayArguments(f *testing.F) {
 	for i, bad := range []string{"a;b", "a b", "a\nb", `a\`, "#1", "<<", "a/b"} {
 		words := []string{"app:a", "/up", "127.0.0.1", "check", "k/", "v"}

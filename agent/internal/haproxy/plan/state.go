@@ -146,18 +146,32 @@ func (s *State) Home(name string) string {
 	return name
 }
 
-// MostUsed returns the kind with the largest share of its spares taken, and that share.
+// MostUsed returns the kind with the largest share of its spares taken, and that share. Spares that
+// still have the servers of an app that has left cannot be taken, and do not count.
 func (s *State) MostUsed() (most Kind, share float64) {
 	used := map[Kind]float64{}
 	for spare := range s.tenants {
 		if b := s.Backends[spare]; b != nil && strings.HasPrefix(spare, SparePrefix) {
 			used[b.Kind]++
-			if now := used[b.Kind] / float64(len(s.spares[b.Kind])); now > share {
-				most, share = b.Kind, now
+		}
+	}
+	for kind, taken := range used {
+		usable := taken
+		for _, spare := range s.spares[kind] {
+			if s.isFree(spare) {
+				usable++
 			}
+		}
+		if taken/usable > share {
+			most, share = kind, taken/usable
 		}
 	}
 	return most, share
+}
+
+// isFree is false for a spare that still has servers: a request that is retried there must not reach another app.
+func (s *State) isFree(spare string) bool {
+	return s.tenants[spare] == "" && len(s.Backends[spare].Servers) == 0
 }
 
 // Apply records a command that HAProxy has carried out.
