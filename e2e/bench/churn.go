@@ -24,6 +24,10 @@ const (
 	churners         = 10
 	// retiredTime is past the 10 s for which the agent keeps a server that it has removed.
 	retiredTime = 15 * time.Second
+	// Each quarter has a burst of this many writes that need a reload.
+	burstWrites = 10
+	// mostWorkers are the current one, and the one that holds the WebSocket.
+	mostWorkers = 2
 )
 
 // churner changes the apps whose number leaves it as the remainder, and knows what they should be.
@@ -40,6 +44,7 @@ type churner struct {
 
 func (b *bench) churn() {
 	f := b.startFleet(b.apps())
+	f.Apply(`{kind: App, id: /ruled}`)
 	echoes, reloads := f.openWebSocket(), f.reloads()
 	serve := f.Server("serve")
 	var memory []string
@@ -48,8 +53,11 @@ func (b *bench) churn() {
 	var running sync.WaitGroup
 	running.Go(func() { answered, failed = f.wrk(b.soak, 0, b.apps()-1) })
 	running.Go(func() {
-		for range 4 {
-			time.Sleep(b.soak / 4)
+		start := time.Now()
+		for quarter := range 4 {
+			time.Sleep(b.soak / 8)
+			f.rewriteExpression(quarter)
+			time.Sleep(time.Until(start.Add(time.Duration(quarter+1) * b.soak / 4)))
 			memory = append(memory, fmt.Sprintf("%d and %d MB", b.residentMB(serve), b.residentMB(f.Agent)))
 			echoes()
 		}
@@ -82,11 +90,20 @@ func (b *bench) churn() {
 		fmt.Sprintf("changes\t%d, %.0f a second", changes.Load(), float64(changes.Load())/b.soak.Seconds()),
 		fmt.Sprintf("requests\t%d, of which %d failed", answered, failed),
 		fmt.Sprintf("routes that differ\t%d from what was written, %d from a fresh load of the files", lost, unlike),
-		fmt.Sprintf("reloads, workers, dead servers\t%d, %d, %d", reloads, workers, retired),
+		fmt.Sprintf("reloads\t%d, for %d writes that need one", reloads, 4*burstWrites),
+		fmt.Sprintf("left over\t%d workers, %d dead servers", workers, retired),
 		fmt.Sprintf("serve and agent, by quarter\t%s, %s, %s, %s", memory[0], memory[1], memory[2], memory[3]),
 		"the WebSocket\tstayed up")
-	if failed+lost+unlike > 0 {
+	if failed+lost+unlike+retired > 0 || workers > mostWorkers {
 		b.Fatalf("the churn did harm")
+	}
+}
+
+// rewriteExpression changes a rule that the runtime API cannot, several times in quick succession.
+func (f *fleet) rewriteExpression(burst int) {
+	for i := range burstWrites {
+		f.Put("acls/expression", fmt.Sprintf(`{"app": "/ruled", "expression": "hdr(x-rule) -m beg %d-%d"}`, burst, i))
+		time.Sleep(5 * pause)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,14 +34,14 @@ type standIns struct {
 func (b *bench) fanout() {
 	f := b.startFleet(b.apps())
 	s := f.startStandIns(b.agents)
-	delays, largest := s.spread(b.samples / 4)
+	each, last, largest := s.spread(b.samples / 3)
 	reloads := f.reloads()
 	f.restart()
 	s.awaitStreams(2 * s.count)
 	time.Sleep(time.Second)
 	b.table(fmt.Sprintf("One change to %d agents, at %d apps", s.count, b.apps()),
-		"p50\tp99\tbytes to each\tupdates after a restart\treloads after it",
-		fmt.Sprintf("%s\t%d\t%d\t%d", delays.cells(), largest, len(s.arrivals), f.reloads()-reloads))
+		"to an agent p50\tp99\tto the last p50\tp99\tbytes to each\tupdates after a restart\treloads after it",
+		fmt.Sprintf("%s\t%s\t%d\t%d\t%d", each.cells(), last.cells(), largest, len(s.arrivals), f.reloads()-reloads))
 }
 
 func (f *fleet) startStandIns(count int) *standIns {
@@ -114,8 +115,9 @@ func (s *standIns) follow(ctx context.Context, renderer rendererv1.RendererServi
 	return held
 }
 
-// spread moves tasks, and returns each stand-in's delay from before each write, and the largest update.
-func (s *standIns) spread(changes int) (delays times, largest int) {
+// spread moves tasks. It returns the delays from before each write to each stand-in and to the
+// last of them, and the largest update.
+func (s *standIns) spread(changes int) (each, last times, largest int) {
 	for i := range changes {
 		time.Sleep(pause + time.Duration(s.count)*200*time.Microsecond)
 		start := time.Now()
@@ -123,11 +125,12 @@ func (s *standIns) spread(changes int) (delays times, largest int) {
 		for range s.count {
 			select {
 			case a := <-s.arrivals:
-				delays, largest = append(delays, a.at.Sub(start)), max(largest, a.bytes)
+				each, largest = append(each, a.at.Sub(start)), max(largest, a.bytes)
 			case <-time.After(giveUp):
 				s.b.Fatalf("a change has not reached every agent after %v", giveUp)
 			}
 		}
+		last = append(last, slices.Max(each[len(each)-s.count:]))
 	}
-	return delays, largest
+	return each, last, largest
 }

@@ -8,7 +8,7 @@ import (
 func (b *bench) footprint() {
 	f := b.startEmptyFleet()
 	apply := f.fill(b.apps())
-	f.AwaitLive()
+	live := apply + timed(f.AwaitLive)
 	for app := range b.samples {
 		f.Put(taskName(app%b.apps(), 0), taskBody(app%b.apps(), 0, f.other))
 		time.Sleep(pause)
@@ -29,7 +29,7 @@ func (b *bench) footprint() {
 	first, later := idleShares(), idleShares()
 
 	b.table(fmt.Sprintf("Footprint at %d apps", b.apps()),
-		fmt.Sprintf("apply all apps and tasks\t%.2f s", apply.Seconds()),
+		fmt.Sprintf("apply all apps and tasks\t%.2f s, and %.2f s until they are live", apply.Seconds(), live.Seconds()),
 		fmt.Sprintf("kill -9 to ready\t%.2f s", f.restart().Seconds()),
 		fmt.Sprintf("resident memory\tserve %d MB, agent %d MB", serveMB, agentMB),
 		"share of a core just after changes\t"+first,
@@ -44,7 +44,7 @@ func (b *bench) scale() {
 		f := b.startEmptyFleet()
 		f.Agent.Kill()
 		apply := f.fill(apps)
-		delays, _ := f.startStandIns(1).spread(b.samples)
+		delays, _, _ := f.startStandIns(1).spread(b.samples)
 		memory := b.residentMB(f.Server("serve"))
 		rows = append(rows, fmt.Sprintf("%d\t%.1f s\t%.1f s\t%d MB\t%s", apps, apply.Seconds(), f.restart().Seconds(), memory, delays.cells()))
 		undo()

@@ -93,9 +93,15 @@ func (h *HAProxy) Reload() {
 // Workers counts the workers, old ones included.
 func (h *HAProxy) Workers() int {
 	h.t.Helper()
+	return strings.Count(h.Processes(), " worker ")
+}
+
+// Processes is the master's list of itself and its workers.
+func (h *HAProxy) Processes() string {
+	h.t.Helper()
 	processes, err := h.ask("show proc")
 	Check(h.t, err)
-	return strings.Count(processes, " worker ")
+	return processes
 }
 
 // Backends returns, for each backend, the sorted addresses of the tasks that HAProxy may send
