@@ -113,7 +113,12 @@ func (b *bench) residentMB(p *harness.Process) int {
 
 // processorTime is what a process has used, by Linux's clock of 100 ticks a second.
 func (b *bench) processorTime(p *harness.Process) time.Duration {
-	const user, system = 13, 14
+	user, kernel := b.processorTimes(p)
+	return user + kernel
+}
+
+func (b *bench) processorTimes(p *harness.Process) (user, kernel time.Duration) {
+	const userField, kernelField, tick = 13, 14, 10 * time.Millisecond
 	fields := b.procFields(p, "stat")
-	return time.Duration(b.number(fields[user])+b.number(fields[system])) * 10 * time.Millisecond
+	return time.Duration(b.number(fields[userField])) * tick, time.Duration(b.number(fields[kernelField])) * tick
 }

@@ -38,15 +38,19 @@ func (b *bench) footprint() {
 
 // scale has the control plane alone: a stand-in takes the place of the agent.
 func (b *bench) scale() {
-	rows := []string{"apps\tapply\tkill -9 to ready\tserve\tchange to agent p50\tp99"}
+	rows := []string{"apps\tapply (serve's own + kernel time)\tkill -9 to ready (likewise)\tserve\tchange to agent p50\tp99"}
 	for _, apps := range []int{b.apps(), 10 * b.apps()} {
 		undo := b.scope()
 		f := b.startEmptyFleet()
 		f.Agent.Kill()
-		apply := f.fill(apps)
+		withTimes := func(took time.Duration) string {
+			user, kernel := b.processorTimes(f.Server("serve"))
+			return fmt.Sprintf("%.1f s (%.1f + %.1f)", took.Seconds(), user.Seconds(), kernel.Seconds())
+		}
+		apply := withTimes(f.fill(apps))
 		delays, _, _ := f.startStandIns(1).spread(b.samples)
 		memory := b.residentMB(f.Server("serve"))
-		rows = append(rows, fmt.Sprintf("%d\t%.1f s\t%.1f s\t%d MB\t%s", apps, apply.Seconds(), f.restart().Seconds(), memory, delays.cells()))
+		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%d MB\t%s", apps, apply, withTimes(f.restart()), memory, delays.cells()))
 		undo()
 	}
 	b.table("The control plane alone", rows...)
