@@ -208,21 +208,24 @@ func TestCertificatesAreChosenBySNIAndChangeWithoutAReload(t *testing.T) {
 	e.serves("second-5", "h5.test")
 	e.keysOnDisk(map[*certstest.Issued]bool{longer: true, second: true, first: false})
 
-	repairs := func() int { return strings.Count(e.Agent.Output(), "repairing") }
-	same(t, "the repairs", repairs(), 0)
-
 	t.Log("a deletion while no agent runs")
+	// The next agent would take an unsaved z for a change by hand.
+	harness.Eventually(t, func() error {
+		state, err := os.ReadFile(filepath.Join(e.HAProxy.Dir, "agent", "state"))
+		if err == nil && !bytes.Contains(state, []byte(longer.Secret())) {
+			return errors.New("the agent has not saved z")
+		}
+		return err
+	})
 	e.Agent.Kill()
 	e.CLI("", "delete", "certificate", "z")
 	e.Agent.Restart("--audit-interval", "100ms")
 	e.AwaitLive()
-	// If the killed agent had not yet saved z, the next one takes it for a change by hand.
-	atStart := repairs()
 	choices()
 	e.keysOnDisk(map[*certstest.Issued]bool{longer: false, rsa: true})
 
 	t.Log("changes by hand do not last")
-	same(t, "the audits' repairs", repairs()-atStart, 0)
+	same(t, "whether the agent has found something to repair", strings.Contains(e.Agent.Output(), "repairing"), false)
 	files, _ := filepath.Glob(filepath.Join(e.HAProxy.Dir, "rattan-certs", "wild.*.pem"))
 	file := "rattan-certs/" + filepath.Base(files[0])
 	harness.Check(t, os.Chmod(files[0], 0o644))
