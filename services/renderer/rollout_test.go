@@ -85,8 +85,9 @@ func TestARejectionAtTheCanaryStopsConfigAndNoTask(t *testing.T) {
 	if answer := second.waitFor(bad, time.Minute); answer.GetComplete() || answer.GetRejected() != 1 || answer.GetStaged() != 1 {
 		t.Errorf("the wait gave %v", answer)
 	}
-	if agent := first.awaitAgent("b", rendererv1.Agent_STATE_STAGED); agent.GetLiveRevision() >= bad {
-		t.Errorf("the other agent is said to run revision %d", agent.GetLiveRevision())
+	before := first.awaitAgent("b", rendererv1.Agent_STATE_STAGED)
+	if before.GetLiveRevision() >= bad {
+		t.Errorf("the other agent is said to run revision %d", before.GetLiveRevision())
 	}
 	stages := map[string]rendererv1.Stage{}
 	for _, route := range registrytest.Must(first.ListRoutes(t.Context(), &rendererv1.ListRoutesRequest{}))(t).GetRoutes() {
@@ -99,6 +100,10 @@ func TestARejectionAtTheCanaryStopsConfigAndNoTask(t *testing.T) {
 	// A renderer that never saw the old config serves it all the same.
 	second.stop()
 	other.connect(p.startRenderer(), "b")
+	// Any sooner, the task could come in a snapshot, and the first renderer take the agent for gone.
+	registrytest.Eventually(t, "news of the move", func() bool {
+		return first.awaitAgent("b", rendererv1.Agent_STATE_STAGED).GetRenderer() != before.GetRenderer()
+	})
 	moved := p.Put(webTask("t1")).GetRevision()
 	if keys := other.take(); len(keys) != 1 || !other.has("server t1") || other.has("bad.test") {
 		t.Fatalf("the other agent was sent %v", keys)
