@@ -8,6 +8,9 @@ const (
 	// AgentMasterSilent means that HAProxy serves, but its master does not answer. Tasks and routes
 	// still change; what needs a reload is rejected.
 	AgentMasterSilent Code = "AGENT_MASTER_SILENT"
+	// AgentRefillFailed means that the reload which renews the spare backends fails. All is still
+	// served, but other reloads may fail too, and a new app needs one once no spare is left.
+	AgentRefillFailed Code = "AGENT_REFILL_FAILED"
 	// AgentFilesNotWritten means that an agent cannot write its directory. Changes still go live,
 	// but a restart of the program would start from older files.
 	AgentFilesNotWritten Code = "AGENT_FILES_NOT_WRITTEN"

@@ -254,6 +254,6 @@ func (d *driver) answer(err error) {
 }
 
 func (d *driver) report() {
-	d.status.Findings = slices.Concat(d.disk.findings, d.openFiles().findings(), d.masterFindings(), d.portFindings(), d.names.findings())
+	d.status.Findings = slices.Concat(d.disk.findings, d.openFiles().findings(), d.masterFindings(), d.refill.findings, d.portFindings(), d.names.findings())
 	d.client.Report(d.status)
 }

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/rattan-dev/rattan/agent/internal/haproxy/layout"
+	"github.com/rattan-dev/rattan/internal/finding"
 	"github.com/rattan-dev/rattan/internal/section"
+	typesv1 "github.com/rattan-dev/rattan/proto/rattan/types/v1"
 )
 
 // Changes wait while HAProxy loads: one that went to the old worker then would be undone for a
@@ -24,6 +26,8 @@ type refill struct {
 	check            chan error
 	checked, loading bool
 	retry            retry
+	// findings outlast the retries, until the spares need no refill.
+	findings []*typesv1.Finding
 }
 
 func (d *driver) refillSpares(ctx context.Context) {
@@ -57,5 +61,7 @@ func (d *driver) refillFailed(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil {
 		d.Log.Error("cannot refill the spare backends", "error", err)
 		d.refill.retry.failed(section.Digest{})
+		d.refill.findings = []*typesv1.Finding{finding.AgentRefillFailed.Warning(finding.At{},
+			fmt.Sprintf("the spare backends cannot be refilled: %.2000v", err), "remove the cause on the agent's host; the agent keeps trying")}
 	}
 }

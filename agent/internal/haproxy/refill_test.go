@@ -69,10 +69,14 @@ fi`, dir))
 	r.eventually("it is checked again", func() bool { return checks() == 3 })
 	r.wantReloads(0)
 	r.app(plain("/web"), task("t1", origin(t, "d")))
-	r.live()
+	if findings := fmt.Sprint(r.live().GetFindings()); !strings.Contains(findings, "AGENT_REFILL_FAILED") || !strings.Contains(findings, "haproxy -c refused") {
+		t.Errorf("findings = %s", findings)
+	}
 
 	write("3", "")
-	r.await("a refill", func(report *rendererv1.Report, _ string) bool { return report.GetReloads() == 1 })
+	r.await("a refill", func(report *rendererv1.Report, _ string) bool {
+		return report.GetReloads() == 1 && !strings.Contains(fmt.Sprint(report.GetFindings()), "AGENT_REFILL_FAILED")
+	})
 	r.want("web.test", "d")
 	r.want("one.test", "b")
 	if report := r.live(); report.GetRepairs() != 0 {
