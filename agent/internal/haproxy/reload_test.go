@@ -276,6 +276,8 @@ func testAttach(t *testing.T, r *rig) {
 			r.eventually("the reload is done", func() bool { return r.processes().Worker != before })
 		},
 		func() {
+			// A start halfway through a write would load files that do not belong together, and cost a reload.
+			r.eventually("the files have the last app", func() bool { return strings.Contains(r.file("haproxy.cfg"), "app:new0") })
 			stop()
 			r.supervise(r.path("haproxy.cfg"))
 		},
