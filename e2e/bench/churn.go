@@ -75,7 +75,7 @@ func (b *bench) churn() {
 	}
 	running.Wait()
 	f.AwaitLive()
-	time.Sleep(min(retiredTime, 3*b.soak))
+	workers, retired := f.leftOver()
 	echoes()
 	reloads = f.reloads() - reloads
 
@@ -83,8 +83,7 @@ func (b *bench) churn() {
 	for _, c := range all {
 		c.addRoutes(wanted)
 	}
-	live, workers := f.HAProxy.Routes(), f.HAProxy.Workers()
-	_, retired := f.HAProxy.Backends()
+	live := f.HAProxy.Routes()
 	lost, unlike := differences(wanted, live), differences(live, f.loadAfresh())
 	b.table(fmt.Sprintf("%v of mixed changes under load, at %d apps", b.soak, b.apps()),
 		fmt.Sprintf("changes\t%d, %.0f a second", changes.Load(), float64(changes.Load())/b.soak.Seconds()),
@@ -96,6 +95,17 @@ func (b *bench) churn() {
 		"the WebSocket\tstayed up")
 	if failed+lost+unlike+retired > 0 || workers > mostWorkers {
 		b.Fatalf("the churn did harm")
+	}
+}
+
+// leftOver counts workers and removed servers once the agent has cleared up, or has had the time to.
+func (f *fleet) leftOver() (workers, retired int) {
+	for start := time.Now(); ; time.Sleep(time.Second) {
+		late := time.Since(start) >= retiredTime
+		workers = f.HAProxy.Workers()
+		if _, retired = f.HAProxy.Backends(); late || retired == 0 && workers <= mostWorkers {
+			return workers, retired
+		}
 	}
 }
 

@@ -23,6 +23,10 @@ type bench struct {
 	// sizes are the numbers of apps at which latency is measured. All else uses the last.
 	sizes           []int
 	samples, agents int
+	// peerSamples is few, since each takes up to seconds.
+	peerSamples int
+	// rounds is how often wrk loads each case. It is odd, for a median.
+	rounds int
 	// spell is how long a steady measurement lasts, and soak how long the churn does.
 	spell, soak time.Duration
 	plotFile    string
@@ -50,19 +54,23 @@ func main() {
 	for _, part := range parts {
 		names = append(names, part.name)
 	}
-	quick := flag.Bool("quick", false, "measure at small sizes, in a minute or two")
+	quick := flag.Bool("quick", false, "measure at small sizes, in about a minute")
 	only := flag.String("only", strings.Join(names[:len(names)-1], ","), "the parts to run; there is also replicas")
 	sizes := flag.String("apps", "", "the numbers of apps (default 100,1000,10000; with -quick 100,1000)")
-	samples := flag.Int("samples", 0, "how many changes of each kind to time (default 300; with -quick 40)")
-	soak := flag.Duration("churn", 0, "how long the churn lasts (default 10m; with -quick 5s)")
+	samples := flag.Int("samples", 0, "how many changes of each kind to time (default 300; with -quick 20)")
+	soak := flag.Duration("churn", 0, "how long the churn lasts (default 10m; with -quick 4s)")
 	secure := flag.Bool("tls", false, "use TLS and logins")
 	plotFile := flag.String("plot", "", "an SVG file to draw latency against size in")
 	flag.Parse()
 
-	b := &bench{run: newRun(), sizes: []int{100, 1000, 10_000}, samples: 300, agents: 1000, spell: 10 * time.Second, soak: 10 * time.Minute, plotFile: *plotFile}
+	b := &bench{
+		run: newRun(), plotFile: *plotFile, sizes: []int{100, 1000, 10_000},
+		samples: 300, peerSamples: 9, rounds: 5, agents: 1000, spell: 10 * time.Second, soak: 10 * time.Minute,
+	}
 	defer b.finish()
 	if *quick {
-		b.sizes, b.samples, b.agents, b.spell, b.soak = []int{100, 1000}, 40, 100, 2*time.Second, 5*time.Second
+		b.sizes, b.samples, b.peerSamples, b.rounds = []int{100, 1000}, 20, 3, 1
+		b.agents, b.spell, b.soak = 100, time.Second, 4*time.Second
 	}
 	if *sizes != "" {
 		b.sizes = b.parseSizes(*sizes)

@@ -13,11 +13,7 @@ import (
 	"github.com/rattan-dev/rattan/internal/haproxyexec"
 )
 
-const (
-	// peerSamples is few, since each takes up to seconds.
-	peerSamples = 9
-	peerPause   = 300 * time.Millisecond
-)
+const peerPause = 300 * time.Millisecond
 
 // portOf gives the first task of one app to the other origin.
 func (o origins) portOf(app, n, moved int) int {
@@ -69,9 +65,9 @@ func (b *bench) renderAndReload(apps int) series {
 		time.Sleep(peerPause)
 	}
 	settle()
-	return series{"render and reload", prober{b, proxy, true}.sample(peerSamples, func(app int) change {
+	return series{"render and reload", prober{b, proxy, true}.sample(b.peerSamples, func(app int) change {
 		return change{func() { render(app); haproxy.Reload() }, hostOf(app), "other", settle}
-	}), peerSamples}
+	}), int64(b.peerSamples)}
 }
 
 // traefik has its REST provider replace the config, with no throttle. Making the body is not timed.
@@ -98,7 +94,7 @@ func (b *bench) traefik(program string, apps int) series {
 	first := traefikConfig(o, apps, -1)
 	harness.Eventually(b, func() error { return put(first) })
 	b.awaitAnswer(proxy, hostOf(0))
-	return series{"Traefik", prober{b, proxy, true}.sample(peerSamples, func(app int) change {
+	return series{"Traefik", prober{b, proxy, true}.sample(b.peerSamples, func(app int) change {
 		body := traefikConfig(o, apps, app)
 		return change{func() { harness.Check(b, put(body)) }, hostOf(app), "other", func() { time.Sleep(peerPause) }}
 	}), 0}

@@ -42,7 +42,6 @@ func (f *fleet) wrk(duration time.Duration, first, last int) (answered, failed i
 
 // serving takes turns between the three cases, so that a busy moment costs them alike.
 func (b *bench) serving() {
-	const rounds = 5
 	small, large, turn := b.startFleet(1), b.startFleet(b.apps()), max(time.Second, b.spell/5)
 	cases := []struct {
 		name  string
@@ -50,7 +49,7 @@ func (b *bench) serving() {
 		app   int
 		rates []float64
 	}{{name: "the only app", fleet: small}, {name: "the first app", fleet: large}, {name: "the last app", fleet: large, app: b.apps() - 1}}
-	for range rounds {
+	for range b.rounds {
 		for i, c := range cases {
 			answered, failed := c.fleet.wrk(turn, c.app, c.app)
 			if failed > 0 {
@@ -59,7 +58,7 @@ func (b *bench) serving() {
 			cases[i].rates = append(cases[i].rates, float64(answered)/turn.Seconds())
 		}
 	}
-	median := func(i int) float64 { return slices.Sorted(slices.Values(cases[i].rates))[rounds/2] }
+	median := func(i int) float64 { return slices.Sorted(slices.Values(cases[i].rates))[b.rounds/2] }
 	rows := []string{"\trequests a second\tagainst the only app"}
 	for i, c := range cases {
 		rows = append(rows, fmt.Sprintf("%s\t%.0f\t%.0f%%", c.name, median(i), 100*median(i)/median(0)))
