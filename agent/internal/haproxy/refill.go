@@ -26,7 +26,7 @@ type refill struct {
 	check            chan error
 	checked, loading bool
 	retry            retry
-	// findings outlast the retries, until the spares need no refill.
+	// findings outlast the retries, until a refill works or none is needed.
 	findings []*typesv1.Finding
 }
 
@@ -47,7 +47,7 @@ func (d *driver) refillSpares(ctx context.Context) {
 	case used >= 0.9 || time.Since(d.lastDelivery) >= refillLull || time.Since(r.since) >= refillPatience:
 		r.loading = true
 		err := d.reload(ctx, d.model.good, fmt.Sprintf("half the spare %s backends were used", kind))
-		r.checked, r.loading, d.due = false, false, true
+		r.checked, r.loading, r.findings, d.due = false, false, nil, true
 		d.refillFailed(ctx, err)
 	}
 }

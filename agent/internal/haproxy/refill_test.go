@@ -74,9 +74,10 @@ fi`, dir))
 	}
 
 	write("3", "")
-	r.await("a refill", func(report *rendererv1.Report, _ string) bool {
-		return report.GetReloads() == 1 && !strings.Contains(fmt.Sprint(report.GetFindings()), "AGENT_REFILL_FAILED")
-	})
+	refilled := r.await("a refill", func(report *rendererv1.Report, _ string) bool { return report.GetReloads() == 1 })
+	if findings := fmt.Sprint(refilled.GetFindings()); strings.Contains(findings, "AGENT_REFILL_FAILED") {
+		t.Errorf("after the refill, findings = %s", findings)
+	}
 	r.want("web.test", "d")
 	r.want("one.test", "b")
 	if report := r.live(); report.GetRepairs() != 0 {
