@@ -79,6 +79,8 @@ func TestARolloutOutlastsTheReplicasThatDriveIt(t *testing.T) {
 	takeOver := func(from *machine) *machine {
 		to := startMachine(t, zk.Address, 40*time.Second)
 		to.renderer.awaitAgent("b", rendererv1.Agent_STATE_STAGED)
+		// Before its first render, a change would reach the agents as a snapshot.
+		to.renderer.files("default")
 		from.stopRegistry()
 		from.renderer.stop()
 		driver = election.AwaitOtherThan(t, driver)

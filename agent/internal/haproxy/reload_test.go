@@ -280,6 +280,7 @@ func testAttach(t *testing.T, r *rig) {
 			r.eventually("the files have the last app", func() bool { return strings.Contains(r.file("haproxy.cfg"), "app:new0") })
 			stop()
 			r.supervise(r.path("haproxy.cfg"))
+			r.eventually("HAProxy has read its files", func() bool { return r.get("web.test") == "a" })
 		},
 	} {
 		behindItsBack()
