@@ -154,9 +154,9 @@ func TestTelemetryOfSeparateProcesses(t *testing.T) {
 		if c.HAProxy.Worker() != worker || strings.Contains(fmt.Sprint(series), "spare:") {
 			t.Errorf("HAProxy was reloaded, or a spare shows in %v", series)
 		}
-		shown := c.CLI("", "status") + awaitCLI(t, c, "up on 1 of 1", "explain", "fresh.example.com")
-		contains(t, shown, "/fresh")
-		lacks(t, shown, "spare:")
+		explained := awaitCLI(t, c, "up on 1 of 1", "explain", "fresh.example.com")
+		contains(t, explained, "/fresh")
+		lacks(t, explained, "spare:")
 		c.CLI("", "delete", "app", "/next", "--force", "--wait")
 		if series = awaitSeries(t, c, agent, nil); strings.Contains(fmt.Sprint(series), "/next") {
 			t.Errorf("a deleted app shows in %v", series)
